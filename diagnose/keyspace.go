@@ -143,6 +143,16 @@ type Family struct {
 	// Examples are measured keys chosen without regard to size, with at least one of each type.
 	// Their names are cut at 512 bytes.
 	Examples []Key `json:"examples,omitempty"`
+	// Fields says which fields hold the bytes, for hashes whose fields repeat. It is largest first.
+	Fields []Field `json:"fields,omitempty"`
+}
+
+// Field is one field of a family's hashes, estimated from a sample of them.
+type Field struct {
+	// Name has a * where the names differ, as a family's pattern has.
+	Name Name `json:"name"`
+	// Bytes is what the field's name and values take in all of the family's hashes.
+	Bytes int64 `json:"bytes"`
 }
 
 // TypeTally is a family's keys of one type.
