@@ -20,6 +20,10 @@ type Report struct {
 	Skipped  []Skipped
 	// Checked lists the rules that reached a decision, on every node.
 	Checked []string
+	// History is nil unless the server was followed over time.
+	History *History
+	// Forecast is nil unless there is a limit, and measured growth that will reach it.
+	Forecast *Forecast
 	// Simulation is the workload that fixes were replayed on and the unchanged run; nil without replays.
 	Simulation *Simulation
 	// Nodes holds a report for each node when there are several.
