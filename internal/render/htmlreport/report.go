@@ -1,48 +1,17 @@
-// Package htmlreport writes a diagnosis as one HTML file that loads nothing from anywhere.
 package htmlreport
 
 import (
-	"bufio"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"fmt"
-	"html/template"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
 )
 
-var (
-	//go:embed report.html
-	markup string
-	//go:embed report.css
-	style string
-	//go:embed report.js
-	script string
-)
-
-// The template escapes markup by itself. Each text also goes through "text", for control characters.
-var parsed = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("report").Funcs(template.FuncMap{
-		"text":         func(text any) string { return view.Printable(fmt.Sprint(text)) },
-		"percent":      func(share float64) string { return fmt.Sprintf("%.2f%%", share*100) },
-		"severityTone": view.SeverityTone,
-		"verdictTone":  view.VerdictTone,
-	}).Parse(markup))
-})
-
 type page struct {
-	Title, Version string
-	Overview       *view.Table
-	Servers        []server
-	Style          template.CSS
-	Script         template.JS
-	// ScriptHash lets the page's content security policy admit its one script and nothing else.
-	ScriptHash string
+	frame
+	Overview *view.Table
+	Servers  []server
 }
 
 type server struct {
@@ -83,21 +52,11 @@ type option struct {
 
 // Write writes the report with at most that many families.
 func Write(w io.Writer, report *diagnose.Report, families int, version string) error {
-	// Browsers drop carriage returns before they take the hash, and a Windows checkout can add them.
-	code := strings.ReplaceAll(script, "\r", "")
-	hash := sha256.Sum256([]byte(code))
-	p := page{
-		Title: strings.ToUpper(report.Status.String()) + ": " + report.Evidence.Source.Name, Version: version, Overview: view.Overview(report),
-		Style: template.CSS(style), Script: template.JS(code), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-	}
+	p := page{frame: newFrame(strings.ToUpper(report.Status.String())+": "+report.Evidence.Source.Name, version), Overview: view.Overview(report)}
 	for _, r := range view.Servers(report) {
 		p.Servers = append(p.Servers, newServer(r, families))
 	}
-	out := bufio.NewWriter(w)
-	if err := parsed().Execute(out, p); err != nil {
-		return err
-	}
-	return out.Flush()
+	return writePage(w, "report.html", p)
 }
 
 func newServer(r *diagnose.Report, families int) server {

@@ -1,5 +1,3 @@
-"use strict";
-
 // The controls are added here, so that a viewer that blocks scripts shows none that do nothing.
 
 function button(label, onClick) {
