@@ -25,6 +25,8 @@ type Evidence struct {
 	Persistence Persistence `json:"persistence"`
 	// Readings is the server over time, where it was watched, recorded or its history given.
 	Readings Series `json:"readings,omitempty"`
+	// Reuse is nil unless a panel of keys was followed.
+	Reuse *Reuse `json:"reuse,omitempty"`
 	// Shard is filled for a cluster's primary.
 	Shard Shard `json:"shard,omitzero"`
 

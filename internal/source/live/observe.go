@@ -172,8 +172,9 @@ func (s *server) isOneProcess() bool {
 }
 
 // isFull reports whether our buffers could make the server evict.
-func (s *server) isFull() bool {
-	e := s.evidence
+func (s *server) isFull() bool { return isFull(s.evidence) }
+
+func isFull(e *diagnose.Evidence) bool {
 	fullness, limited := e.Fullness().Get()
 	return limited && e.Settings.Policy.Value != diagnose.NoEviction &&
 		(fullness > 0.98 || (1-fullness)*float64(e.Settings.MaxMemory.Value) < largeBuffer)

@@ -56,6 +56,11 @@ func (s *standIns) hideNode(e *diagnose.Evidence) {
 	if e.Keyspace != nil {
 		s.hideKeyspace(e.Keyspace)
 	}
+	if e.Reuse != nil {
+		for i := range e.Reuse.Families {
+			e.Reuse.Families[i].Pattern = s.name(e.Reuse.Families[i].Pattern)
+		}
+	}
 	if summary := e.KeySummary; summary != nil {
 		for i := range summary.Largest {
 			summary.Largest[i].Name = diagnose.Name(s.name(string(summary.Largest[i].Name)))
