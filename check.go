@@ -35,6 +35,7 @@ func Check(ctx context.Context, s *Source, options ...Option) (*diagnose.Report,
 		return nil, fmt.Errorf("--baseline: %w", err)
 	}
 	report := j.diagnose(reading)
+	closerLook{s.origin, reading}.addCommands(report)
 	if j.noReplays {
 		return report, nil
 	}

@@ -34,6 +34,7 @@ var errClosed = errors.New("the source is closed")
 // standard input and pipes give their first reading again. Concurrent uses take turns.
 type Source struct {
 	settings settings
+	origin   origin
 	turn     sync.Mutex
 	// parts is nil once the source is closed.
 	parts source.Source
@@ -66,7 +67,7 @@ func OpenAll(ctx context.Context, names []string, options ...Option) (*Source, e
 		}
 		parts = append(parts, servers)
 	}
-	return &Source{settings: j.settings, parts: parts}, nil
+	return &Source{settings: j.settings, origin: j.newOrigin(names), parts: parts}, nil
 }
 
 // classify tells files from servers, and refuses a bad name before anything is read.

@@ -32,6 +32,8 @@ type settings struct {
 	noReplays  bool
 	redact     bool
 	style      Style
+	// commandFlags are repeated in printed commands.
+	commandFlags []string
 }
 
 func defaults() settings {

@@ -24,6 +24,8 @@ type Style struct {
 	Verbose bool
 	// Families is the most families to list for people: 0 for a default, below 0 for all.
 	Families int
+	// Tree shows the result of [Keys] as a prefix tree.
+	Tree bool
 	// FailOn is the least severity that fails a JUnit case, as in [Gate].
 	FailOn diagnose.Severity
 	// Version replaces the version of this module, which reports carry.
@@ -31,14 +33,14 @@ type Style struct {
 }
 
 // Write prints a result as "text" or "json". The report of [Check] can also be printed as "markdown",
-// "html", "junit" or "prometheus".
+// "html", "junit" or "prometheus", and that of [Keys] as "pprof".
 func Write[R Result](w io.Writer, result R, format string, options ...Option) error {
 	if result == nil {
 		return errors.New("there is no result to write")
 	}
 	style := defaults().with(options).style
 	how := render.Options{
-		Format: format, Color: style.Color, Verbose: style.Verbose, Families: style.Families, FailOn: style.FailOn,
+		Format: format, Color: style.Color, Verbose: style.Verbose, Families: style.Families, Tree: style.Tree, FailOn: style.FailOn,
 		Version: cmp.Or(style.Version, moduleVersion()),
 	}
 	switch result := any(result).(type) {

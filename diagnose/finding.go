@@ -51,6 +51,8 @@ type Finding struct {
 	Families []string
 	// Fixes are best first.
 	Fixes []Fix
+	// Closer is a shell line that looks closer at the finding, on the same source. It holds no password.
+	Closer string
 	// Explains lists the rules whose findings are symptoms of this one. The driver folds such a
 	// finding into this one, unless both name families and the symptom's main one is not among these,
 	// or they are on different nodes.

@@ -30,6 +30,8 @@ type Report struct {
 	Nodes []*Report
 	// Unrelated is set when the nodes are not parts of one dataset, so that totals mean little.
 	Unrelated bool
+	// KeysCommand is the shell line that runs `rmemdiag keys` on the same source; empty if none can.
+	KeysCommand string
 
 	// peers is Pass.Peers, in a node's report.
 	peers int

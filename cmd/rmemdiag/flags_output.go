@@ -27,7 +27,7 @@ type outputFlags struct {
 
 var formatOfExtension = map[string]string{
 	".json": "json", ".md": "markdown", ".xml": "junit", ".prom": "prometheus",
-	".html": "html", ".htm": "html", ".csv": "csv", ".jsonl": "jsonl",
+	".html": "html", ".htm": "html", ".csv": "csv", ".jsonl": "jsonl", ".pprof": "pprof",
 }
 
 func (o *outputFlags) register(cmd *cobra.Command, formats ...string) {

@@ -23,6 +23,7 @@ type sourceFlags struct {
 	assume          []string
 	seed            uint64
 
+	cmd      *cobra.Command
 	progress *cli.ProgressLine
 	opened   []*rmemdiag.Source
 }
@@ -40,7 +41,7 @@ func (s *sourceFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&s.shards, "shards", false, "the SOURCEs are all the parts of one dataset, like a proxy's backends: add them up")
 	flags.Uint64Var(&s.seed, "seed", 0, "random `seed` for the sample and the replays")
 	s.connection.Register(cmd)
-	s.progress = cli.NewProgressLine()
+	s.cmd, s.progress = cmd, cli.NewProgressLine()
 }
 
 // open opens the sources, or the default one, until close is called.
@@ -55,6 +56,7 @@ func (s *sourceFlags) open(ctx context.Context, names ...string) (*rmemdiag.Sour
 	}
 	source, err := s.connection.Open(ctx, names,
 		rmemdiag.WithConfig(config), rmemdiag.WithAssumptions(s.assume...), rmemdiag.WithShards(s.shards),
+		rmemdiag.WithCommandFlags(repeatedFlags(s.cmd.Flags())...),
 		rmemdiag.WithBudget(s.budget), rmemdiag.WithFullScan(s.full), rmemdiag.WithObserve(s.observe),
 		rmemdiag.WithReadMembers(s.readMembers), rmemdiag.WithSeed(s.seed), rmemdiag.WithProgress(s.progress.Show))
 	if err == nil {

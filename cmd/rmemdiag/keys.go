@@ -32,9 +32,14 @@ func newKeysCommand() *cobra.Command {
 
 ` + sourceHelp,
 		Example: `  rmemdiag keys redis://cache-1:6379
+  rmemdiag keys dump.rdb --tree
+  rmemdiag keys dump.rdb -o keys.pprof && go tool pprof -http : keys.pprof
   rmemdiag keys dump.rdb --each --no-ttl --min-size 1mb > large.csv
   rmemdiag keys --each --pattern 'session:*' --format jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if k.each && k.output.style.Tree {
+				return errors.New("--tree sums keys up, and --each lists them; give one of the two")
+			}
 			if k.each {
 				if cmd.Flags().Changed("db") {
 					k.filter.DB = diagnose.Known(k.sources.connection.DB())
@@ -48,8 +53,9 @@ func newKeysCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	k.output.register(cmd, slices.Concat(render.PlainFormats, render.KeyListFormats)...)
-	flags.IntVar(&k.output.style.Families, "top", 0, "show this many families; -1 shows all")
+	k.output.register(cmd, slices.Concat(render.KeysFormats, render.KeyListFormats)...)
+	flags.IntVar(&k.output.style.Families, "top", 0, "show this many families or prefixes; -1 shows all")
+	flags.BoolVar(&k.output.style.Tree, "tree", false, "show the prefix tree, with bytes, keys and the share without TTL")
 	cli.Group(cmd, "List", func() {
 		flags.BoolVar(&k.each, "each", false, "list every key, as csv (default) or jsonl")
 		flags.StringVar(&k.filter.Pattern, "pattern", "", "only names that match this `glob`")
@@ -62,8 +68,11 @@ func newKeysCommand() *cobra.Command {
 }
 
 func (k *keysFlags) summarise(ctx context.Context, args []string) error {
-	if err := k.output.prepare(render.PlainFormats); err != nil {
+	if err := k.output.prepare(render.KeysFormats); err != nil {
 		return err
+	}
+	if k.output.format == "pprof" && !k.output.toFile() && cli.IsTerminal(os.Stdout) {
+		return errors.New("a profile is binary; save it with -o keys.pprof, then run go tool pprof -http : keys.pprof")
 	}
 	source, err := k.sources.open(ctx, args...)
 	if err != nil {

@@ -105,7 +105,7 @@ func wantPrintable(t *testing.T, format, output string) {
 func wantNarrow(t *testing.T, output string) {
 	t.Helper()
 	for line := range strings.Lines(output) {
-		if width := twwidth.Width(strings.TrimSuffix(line, "\n")); width > 100 && !strings.Contains(line, "-cli ") {
+		if width := twwidth.Width(strings.TrimSuffix(line, "\n")); width > 100 && !strings.Contains(line, "-cli ") && !strings.Contains(line, "Look closer: ") {
 			t.Errorf("%d columns: %s", width, line)
 		}
 	}

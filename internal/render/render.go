@@ -17,15 +17,17 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/render/junit"
 	"github.com/rmemdiag/rmemdiag/internal/render/markdown"
 	"github.com/rmemdiag/rmemdiag/internal/render/metrics"
+	"github.com/rmemdiag/rmemdiag/internal/render/pprof"
 	"github.com/rmemdiag/rmemdiag/internal/render/terminal"
 )
 
 // Formats is the formats that a command can print, the default first.
 type Formats []string
 
-// The formats of Check, of a KeyWriter, and of everything else.
+// The formats of Check, of Keys, of a KeyWriter, and of everything else.
 var (
 	CheckFormats   = Formats{"text", "json", "markdown", "junit", "prometheus", "html"}
+	KeysFormats    = Formats{"text", "json", "pprof"}
 	KeyListFormats = Formats{"csv", "jsonl"}
 	PlainFormats   = Formats{"text", "json"}
 )
@@ -50,12 +52,14 @@ type Options struct {
 	Version string
 	// Families is the most families to list for people: 0 for a default, below 0 for all.
 	Families int
+	// Tree has Keys print the prefix tree.
+	Tree bool
 	// FailOn is the least severity that fails a JUnit case: Critical by default, above that for never.
 	FailOn diagnose.Severity
 }
 
 // How many families are listed by default.
-const fewFamilies, manyFamilies, treemapFamilies = 5, 25, 40
+const fewFamilies, manyFamilies, treeRows = 5, 25, 40
 
 func (o Options) families(usual int) int {
 	switch {
@@ -80,7 +84,7 @@ func Check(w io.Writer, r *diagnose.Report, o Options) error {
 	case "markdown":
 		return markdown.Write(w, r, o.families(manyFamilies/2), o.Verbose)
 	case "html":
-		return htmlreport.Write(w, r, o.families(treemapFamilies), o.Version)
+		return htmlreport.Write(w, r, o.families(math.MaxInt), o.Version)
 	case "junit":
 		return junit.Write(w, r, cmp.Or(o.FailOn, diagnose.Critical))
 	case "prometheus":
@@ -89,10 +93,20 @@ func Check(w io.Writer, r *diagnose.Report, o Options) error {
 	return o.text(w, fewFamilies, func(p *terminal.Page) { p.Check(r) })
 }
 
-// Keys prints the families, biggest keys and distributions in one of PlainFormats.
+// Keys prints the families, biggest keys and distributions, or the prefix tree, in one of KeysFormats.
 func Keys(w io.Writer, r *diagnose.Report, o Options) error {
-	if o.Format == "json" {
+	if err := KeysFormats.Accept(o.Format); err != nil {
+		return err
+	}
+	switch {
+	case o.Format == "pprof":
+		return pprof.Write(w, r)
+	case o.Format == "json" && o.Tree:
+		return jsonreport.Tree(w, r, o.Version)
+	case o.Format == "json":
 		return jsonreport.Keys(w, r, o.Version)
+	case o.Tree:
+		return o.text(w, treeRows, func(p *terminal.Page) { p.Tree(r) })
 	}
 	return o.text(w, manyFamilies, func(p *terminal.Page) { p.Keys(r) })
 }

@@ -200,7 +200,7 @@ func TestUnknownFormatIsRefusedBeforeAnyOutput(t *testing.T) {
 	_, listErr := NewKeyWriter(&out, "json")
 	for want, err := range map[string]error{
 		`"yaml": use --format text, json, markdown, junit, prometheus or html`: Check(&out, incident(), Options{Format: "yaml"}),
-		`"html": use --format text or json`:                                    Keys(&out, incident(), Options{Format: "html"}),
+		`"html": use --format text, json or pprof`:                             Keys(&out, incident(), Options{Format: "html"}),
 		`"json": use --format csv or jsonl`:                                    listErr,
 	} {
 		wantAll(t, fmt.Sprint(err), want)

@@ -80,7 +80,8 @@ func (c *Connection) readPassword() (err error) {
 	case c.target.Password != "":
 	case c.passwordFile != "":
 		c.target.Password, err = readPasswordFile(c.passwordFile)
-	case c.askPassword:
+	// A script that runs a printed command has no terminal, and gives the password in the environment.
+	case c.askPassword && (IsTerminal(os.Stdin) || os.Getenv("REDISCLI_AUTH") == ""):
 		c.askPassword = false
 		c.target.Password, err = promptForPassword()
 	}

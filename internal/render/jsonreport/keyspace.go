@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/render/view"
 )
 
 type keyspace struct {
@@ -37,6 +38,7 @@ type family struct {
 	TTL        []diagnose.Bucket              `json:"ttl_seconds"`
 	Idle       []diagnose.Bucket              `json:"idle_seconds"`
 	Frequency  []diagnose.Bucket              `json:"lfu_counter"`
+	Examples   []string                       `json:"examples"`
 }
 
 type typeTally struct {
@@ -80,7 +82,7 @@ func newKeyspace(e *diagnose.Evidence, roles *diagnose.Roles) keyspace {
 
 func newFamily(f *diagnose.Family, role diagnose.FamilyRole) family {
 	types := each(f.Types, func(t *diagnose.TypeTally) typeTally { return typeTally{given(t.Type), t.Tally} })
-	return family{f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency)}
+	return family{f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency), view.ExampleNames(f)}
 }
 
 func newBigKey(k *diagnose.Key) bigKey {

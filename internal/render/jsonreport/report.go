@@ -108,16 +108,17 @@ func newReport(r *diagnose.Report, h header, withFindings bool) report {
 }
 
 type finding struct {
-	Rule     string                `json:"rule"`
-	Severity diagnose.Severity     `json:"severity"`
-	Topic    diagnose.Topic        `json:"topic"`
-	Title    string                `json:"title"`
-	Bytes    diagnose.Maybe[int64] `json:"bytes"`
-	Evidence []string              `json:"evidence"`
-	Families []string              `json:"families"`
-	Symptoms []string              `json:"symptoms"`
-	Nodes    []string              `json:"nodes"`
-	Fixes    []fix                 `json:"fixes"`
+	Rule     string                 `json:"rule"`
+	Severity diagnose.Severity      `json:"severity"`
+	Topic    diagnose.Topic         `json:"topic"`
+	Title    string                 `json:"title"`
+	Bytes    diagnose.Maybe[int64]  `json:"bytes"`
+	Evidence []string               `json:"evidence"`
+	Families []string               `json:"families"`
+	Symptoms []string               `json:"symptoms"`
+	Nodes    []string               `json:"nodes"`
+	Fixes    []fix                  `json:"fixes"`
+	Closer   diagnose.Maybe[string] `json:"look_closer"`
 }
 
 type fix struct {
@@ -155,7 +156,7 @@ func newFix(f *diagnose.Fix) fix {
 }
 
 func newFinding(f *diagnose.Finding) finding {
-	return finding{f.Rule, f.Severity, f.Topic, f.Title, f.Bytes, list(f.Evidence), list(f.Families), list(f.Symptoms), list(f.Nodes), each(f.Fixes, newFix)}
+	return finding{f.Rule, f.Severity, f.Topic, f.Title, f.Bytes, list(f.Evidence), list(f.Families), list(f.Symptoms), list(f.Nodes), each(f.Fixes, newFix), given(f.Closer)}
 }
 
 type waived struct {

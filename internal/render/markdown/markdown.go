@@ -27,7 +27,7 @@ func Write(w io.Writer, report *diagnose.Report, families int, verbose bool) err
 		for _, f := range view.Findings(r) {
 			d.finding(f, verbose)
 		}
-		for _, t := range []*view.Table{view.Ledger(r), view.Activity(r.Evidence), view.Families(r, families), view.Nodes(r)} {
+		for _, t := range []*view.Table{view.Ledger(r), view.Activity(r.Evidence), view.Families(r, families), view.ExampleKeys(r.Evidence.Keyspace, families), view.Nodes(r)} {
 			if !t.Empty() {
 				d.block("### %s", prose(t.Title))
 				d.table(t)
@@ -68,6 +68,9 @@ func (d document) finding(f view.Finding, verbose bool) {
 			d.block("#### %s (%s)", prose(fix.Summary), prose(string(fix.Verdict)))
 			d.steps(view.Steps(fix))
 		}
+	}
+	if f.Closer != "" {
+		d.steps([]view.Step{{Label: "Look closer", Commands: []string{f.Closer}}})
 	}
 }
 

@@ -24,6 +24,7 @@ func (p *Page) Check(report *diagnose.Report) {
 		p.section(view.Ledger(r))
 		p.section(view.Activity(r.Evidence))
 		p.section(view.Families(r, p.Families))
+		p.section(view.ExampleKeys(r.Evidence.Keyspace, p.Families))
 		p.section(view.Nodes(r))
 		p.Remedies(findings)
 		p.footer(view.Footer(r, p.Verbose))
@@ -42,11 +43,23 @@ func (p *Page) Keys(report *diagnose.Report) {
 		p.headline("", view.Subject(e.Source), r)
 		p.paragraph(0, view.Plain, view.KeysSummary(e))
 		p.section(view.Families(r, p.Families))
+		p.section(view.ExampleKeys(e.Keyspace, p.Families))
 		p.section(view.Biggest(e.Keyspace, biggest))
 		for _, t := range view.Distributions(e.Keyspace) {
 			p.section(t)
 		}
 		p.section(view.Nodes(r))
+		p.footer(append([]string{view.Looked(e)}, e.Notes...))
+	})
+}
+
+// Tree prints the prefix tree.
+func (p *Page) Tree(report *diagnose.Report) {
+	p.eachServer(report, func(r *diagnose.Report) {
+		e := r.Evidence
+		p.headline("", view.Subject(e.Source), r)
+		p.paragraph(0, view.Plain, view.KeysSummary(e))
+		p.section(view.TreeTable(e.Keyspace, p.Families))
 		p.footer(append([]string{view.Looked(e)}, e.Notes...))
 	})
 }
@@ -107,6 +120,10 @@ func (p *Page) finding(f view.Finding) {
 	if len(f.Fixes) > 0 {
 		p.gap()
 		p.table(indent, f.FixTable())
+	}
+	if f.Closer != "" {
+		p.gap()
+		p.line(indent, p.paint(view.Muted, "Look closer: ")+p.paint(view.Notice, f.Closer))
 	}
 }
 

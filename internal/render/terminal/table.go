@@ -61,6 +61,7 @@ func (p *Page) layOut(t *view.Table, room int) string {
 		tablewriter.WithPadding(tw.Padding{Right: gutter, Overwrite: true}),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: aligns}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithTrimSpace(tw.Off),
 	)
 	// Neither call can fail on strings going to memory.
 	for _, row := range rows {

@@ -92,7 +92,7 @@ func familyFigures(e *diagnose.Evidence, patterns []string) *Table {
 	}
 	for _, pattern := range patterns {
 		if f := keyspace.Family(pattern); f != nil && f.Keys.Value > 0 && len(t.Rows) < most {
-			t.add(text(f.Pattern).toned(Strong), text(estimatedBytes(f.Bytes)), text(units.Plural(f.Keys.Value, "key")), text(ttlPhrase(f)), text(idlePhrase(f, trusted)))
+			t.add(text(FamilyName(f.Pattern)).toned(Strong), text(estimatedBytes(f.Bytes)), text(units.Plural(f.Keys.Value, "key")), text(ttlPhrase(f)), text(idlePhrase(f, trusted)))
 		}
 	}
 	t.dropSilentColumns()

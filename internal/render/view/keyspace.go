@@ -81,18 +81,45 @@ func Families(r *diagnose.Report, most int) *Table {
 			rest = rest.Plus(diagnose.Tally{Keys: f.Keys.Value, Bytes: f.Bytes.Value})
 			continue
 		}
-		bounds := blank
-		if m := margin(f.Bytes); m != "" {
-			bounds = Cell{m, Muted, diagnose.Known(f.Bytes.Margin())}
-		}
-		t.add(text(f.Pattern), types(f), role(r.Roles.Of(f.Pattern).Role), number(f.Keys.Value, units.Count), number(f.Bytes.Value, units.Bytes), bounds, percent(f.Bytes.Value, k.Bytes.Value),
+		t.add(text(FamilyName(f.Pattern)), types(f), role(r.Roles.Of(f.Pattern).Role), number(f.Keys.Value, units.Count), number(f.Bytes.Value, units.Bytes), bounds(f.Bytes), percent(f.Bytes.Value, k.Bytes.Value),
 			expiredBytes(f), percent(f.NoTTLBytes.Value, f.Bytes.Value), longestTTL(f), median(f.Idle, units.Seconds), median(f.Frequency, whole))
 	}
 	if left := len(k.Families) - len(t.Rows); left > 0 {
-		t.Note = fmt.Sprintf("Not shown: %s with %s, %s.", families(left), units.Plural(rest.Keys, "key"), units.Bytes(rest.Bytes))
+		t.Note = fmt.Sprintf("Not shown: %s with %s, %s.", families(left), units.Plural(rest.Keys, "key"), units.Bytes(rest.Bytes)) +
+			hiddenWithoutTTL(k.Families, most)
 	}
 	t.dropSilentColumns()
 	return t
+}
+
+// hiddenWithoutTTL names the family with the most memory that never expires, if it is not among those
+// shown. It starts with a space, unless it is empty.
+func hiddenWithoutTTL(all []diagnose.Family, shown int) string {
+	worst := 0
+	for i := range all {
+		if all[i].NoTTLBytes.Value > all[worst].NoTTLBytes.Value {
+			worst = i
+		}
+	}
+	if worst < shown {
+		return ""
+	}
+	return fmt.Sprintf(" Among them is the largest without a TTL: %s, %s.", FamilyName(all[worst].Pattern), units.Bytes(all[worst].NoTTLBytes.Value))
+}
+
+func bounds(e diagnose.Estimate) Cell {
+	if m := margin(e); m != "" {
+		return Cell{m, Muted, diagnose.Known(e.Margin())}
+	}
+	return blank
+}
+
+func keySize(key diagnose.Key) Cell {
+	size := number(key.Bytes, units.Bytes)
+	if key.Guessed {
+		size.Text = "~" + size.Text
+	}
+	return size
 }
 
 func role(role diagnose.Role) Cell {
@@ -149,12 +176,9 @@ func Biggest(k *diagnose.Keyspace, most int) *Table {
 		return t
 	}
 	for _, key := range k.Biggest[:min(most, len(k.Biggest))] {
-		kind, size, ttl := unknown, number(key.Bytes, units.Bytes), text("none")
+		kind, size, ttl := unknown, keySize(key), text("none")
 		if key.Type != "" {
 			kind = text(key.Type)
-		}
-		if key.Guessed {
-			size.Text = "~" + size.Text
 		}
 		if key.HasTTL() {
 			ttl = number(float64(key.TTLMillis)/1000, units.Seconds)

@@ -38,6 +38,21 @@ func Vitals(e *diagnose.Evidence) []Vital {
 		add("Hit ratio", maybe(e.Lookups().HitRatio(), units.Percent), "since start")
 	}
 	add("Evictions", maybe(e.Rates.Evicted, perSecond), string(e.Settings.Policy.Value))
-	add("Refused writes", alarm(maybe(e.Rates.RejectedWrites, perSecond)), "now")
+	refused, when := refusedWrites(e)
+	add("Refused writes", alarm(refused), when)
 	return vitals
+}
+
+// refusedWrites never gives a rate of zero for a server that has refused writes, or has no room for the
+// next: its writers may just have been quiet while it was watched.
+func refusedWrites(e *diagnose.Evidence) (figure Cell, when string) {
+	const leastShown, atLimit = 0.05, 0.98
+	switch {
+	case e.Rates.RejectedWrites.Value >= leastShown:
+	case e.Counters.RejectedWrites.Value > 0:
+		return number(e.Counters.RejectedWrites.Value, units.Count), "since start"
+	case e.Fullness().Value >= atLimit && !e.Settings.Policy.Value.AllKeys():
+		return unknown, ""
+	}
+	return maybe(e.Rates.RejectedWrites, perSecond), "now"
 }
