@@ -65,6 +65,7 @@ func (j *job) diagnose(reading source.Reading) *diagnose.Report {
 		notes = append(notes, "The totals may be too low: "+reading.MissingShards+".")
 	}
 	report.Evidence.Notes = notes
+	j.assignOwners(report)
 	return report
 }
 

@@ -12,7 +12,7 @@ import (
 // DefaultConfigFile is the config file that the command reads from its working directory.
 const DefaultConfigFile = "rmemdiag.yaml"
 
-// Config is a config file that has been read: a team's thresholds, waivers, roles and budgets.
+// Config is a config file that has been read: a team's thresholds, waivers, roles, owners and budgets.
 type Config struct{ file config.Config }
 
 // LoadConfig reads a config file for [WithConfig]. With an empty path it reads [DefaultConfigFile], if

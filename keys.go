@@ -23,7 +23,7 @@ func Keys(ctx context.Context, s *Source, options ...Option) (*KeysReport, error
 	if err != nil {
 		return nil, err
 	}
-	reading, err := s.examine(ctx, j)
+	reading, err := j.examineAfterBaseline(ctx, s)
 	if err != nil {
 		return nil, err
 	}

@@ -85,8 +85,8 @@ func WithSeed(seed uint64) Option {
 	return func(s *settings) { s.sampling.Seed, s.replay.Seed = seed, seed }
 }
 
-// WithBaseline names an earlier state of the same data, usually a snapshot. [Check] measures growth
-// budgets from it, and [Simulate] the traffic.
+// WithBaseline names an earlier state of the same data, usually a snapshot. [Check] and [Keys] measure
+// growth from it, for budgets and owners, and [Simulate] the traffic.
 func WithBaseline(earlier *Source) Option { return func(s *settings) { s.baseline = earlier } }
 
 // WithReplays, given false, makes [Check] judge the fixes for their safety only.
@@ -139,6 +139,7 @@ func (s settings) job(options []Option) (*job, error) {
 	j.config.Options.Cache = slices.Concat(j.config.Options.Cache, assumed.Cache)
 	j.replay.Cache = j.config.Options.Cache
 	j.request = source.Request{Assume: assumed, Patterns: j.config.Patterns, Shards: j.shards, Sampling: j.sampling, Progress: j.progress}
+	j.request.Claims = j.config.Owners.Patterns()
 	j.request.Sampling.WantMoreKeys = j.config.Rules.Budgets.Undecided
 	return j, nil
 }

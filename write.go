@@ -33,7 +33,7 @@ type Style struct {
 }
 
 // Write prints a result as "text" or "json". The report of [Check] can also be printed as "markdown",
-// "html", "junit" or "prometheus", and that of [Keys] as "pprof".
+// "html", "junit" or "prometheus", and that of [Diff] as "markdown" or "html", and that of [Keys] as "pprof".
 func Write[R Result](w io.Writer, result R, format string, options ...Option) error {
 	if result == nil {
 		return errors.New("there is no result to write")

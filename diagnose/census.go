@@ -31,6 +31,8 @@ type Census struct {
 	// named holds the families that were given and not inferred.
 	named map[namedFamily]*familyEntry
 	types []string
+	// claims are the owners' patterns, ranked.
+	claims []string
 
 	biggest, streams largestKeys
 	storms           expiries
@@ -123,6 +125,7 @@ func (c *Census) count(entry *familyEntry, name []byte, key *Key, weight float64
 	if key.Expired() {
 		return
 	}
+	c.countClaim(&entry.Tally, name, key, weight)
 	c.biggest.offer(name, key)
 	if key.Type == "stream" {
 		c.streams.offer(name, key)
@@ -163,10 +166,11 @@ func (c *Census) Keyspace() *Keyspace {
 		Families: []Family{}, Biggest: c.biggest.sorted(), Streams: c.streams.sorted(),
 	}
 	keyspace.Keys, keyspace.Bytes, keyspace.NoTTLKeys, keyspace.NoTTLBytes = total.estimates(spread)
+	keyspace.Claims = c.claims
 	var expired Tally
 	for pattern, tallies := range parts {
 		f := newFamily(pattern, tallies, spread)
-		f.Mixed = mixed[pattern]
+		f.Mixed, f.Claimed = mixed[pattern], c.claimed(tallies, spread)
 		keyspace.Families = append(keyspace.Families, f)
 		keyspace.Sampled += f.Sampled
 		expired = expired.Plus(f.Expired)

@@ -25,6 +25,7 @@ type familyTally struct {
 	ttl, idle, frequency, sizes bins
 	// examples holds the keys whose names hash lowest: a fair draw that no order of reading changes.
 	examples []example
+	claims   claimTallies
 }
 
 type weightedTally struct{ keys, bytes float64 }
@@ -98,6 +99,7 @@ func (f *familyTally) Absorb(other *familyTally) {
 	f.absorb(&other.moments)
 	f.keyType = cmp.Or(f.keyType, other.keyType)
 	f.sampled += other.sampled
+	f.claims.absorb(other.claims)
 	f.expired.add(other.expired)
 	f.inTables.add(other.inTables)
 	f.fieldTTLs.add(other.fieldTTLs)

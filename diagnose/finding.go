@@ -49,6 +49,10 @@ type Finding struct {
 	Evidence []string
 	// Families holds the patterns of the families concerned, the main one first.
 	Families []string
+	// Keys names the keys concerned, where the finding is about single keys.
+	Keys []Name
+	// Owners says whose the keys concerned are, the main owner first. Nobody can be among them.
+	Owners []string
 	// Fixes are best first.
 	Fixes []Fix
 	// Closer is a shell line that looks closer at the finding, on the same source. It holds no password.

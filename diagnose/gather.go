@@ -68,7 +68,7 @@ func (f Fix) coversOnNode(other Fix) bool {
 func (f *Finding) addNode(node string, other *Finding) {
 	f.Nodes = append(f.Nodes, node)
 	f.Bytes.Value += other.Bytes.Value
-	f.Families = appendNew(f.Families, other.Families...)
+	f.Families, f.Keys = appendNew(f.Families, other.Families...), appendNew(f.Keys, other.Keys...)
 	for i := range f.Fixes {
 		fix := &f.Fixes[i]
 		if j := slices.IndexFunc(other.Fixes, fix.coversOnNode); j >= 0 {

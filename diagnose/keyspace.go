@@ -130,6 +130,8 @@ type Family struct {
 	Databases []int `json:"databases"`
 	// FieldTTLs tallies the hashes whose fields expire. A running server shows that only for compact ones.
 	FieldTTLs Tally `json:"field_ttls,omitzero"`
+	// Claimed divides the keys by Keyspace.Claims, as they were counted.
+	Claimed []Claimed `json:"claimed,omitempty"`
 	// Types is largest first.
 	Types []TypeTally `json:"types"`
 
@@ -174,6 +176,8 @@ type Keyspace struct {
 	AllNamesSeen bool `json:"all_names_seen"`
 	// Patterns lists the families that were given and not inferred, in the order in which they take keys.
 	Patterns []string `json:"patterns,omitempty"`
+	// Claims lists the owners' patterns by which each family was also counted, the most specific first.
+	Claims []string `json:"claims,omitempty"`
 	// SizesGuessed is set when sizes were apportioned from INFO or estimated from lengths.
 	SizesGuessed bool `json:"sizes_guessed,omitempty"`
 	// AllSized is set when every key's size was read, so that no large one was missed. SearchCutShort is

@@ -58,6 +58,8 @@ type Capture struct {
 	Clients []Client `json:"clients,omitempty"`
 	// Families holds every family that was seen, so one that is absent was small.
 	Families []FamilySize `json:"families,omitempty"`
+	// Claims totals the keys by Keyspace.Claims, after those that match none.
+	Claims []FamilySize `json:"claims,omitempty"`
 	// BigKeys is largest first.
 	BigKeys []Key `json:"big_keys,omitempty"`
 }
@@ -99,6 +101,7 @@ func (e *Evidence) capture() *Capture {
 	clients := e.Clients.Largest.Value
 	c := &Capture{Clients: slices.Clone(clients[:min(kept, len(clients))])}
 	if k := e.Keyspace; k != nil {
+		c.Claims = k.claimSizes()
 		c.BigKeys = slices.Clone(k.Biggest[:min(kept, len(k.Biggest))])
 		for i := range k.Families {
 			f := &k.Families[i]

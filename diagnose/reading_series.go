@@ -126,7 +126,7 @@ func sumCaptures(parts []Reading) *Capture {
 		}
 	}
 	slices.SortStableFunc(families, func(a, b FamilySize) int { return cmp.Compare(b.Bytes.Value, a.Bytes.Value) })
-	return &Capture{Families: families}
+	return &Capture{Families: families, Claims: sumClaimSizes(parts)}
 }
 
 func addFamilySize(families []FamilySize, f FamilySize) []FamilySize {

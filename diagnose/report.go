@@ -12,6 +12,8 @@ type Report struct {
 	Ledger   Ledger
 	// Roles says which families are state, and which a cache.
 	Roles *Roles
+	// Owners says whose the keys are; nil unless AssignOwners was given some.
+	Owners *Ownership
 	// Status is the severity of the worst finding, and Critical when a node is unreachable.
 	Status Severity
 	// Findings are worst first.

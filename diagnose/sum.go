@@ -135,6 +135,7 @@ func sumKeyspaces(nodes []*Evidence) *Keyspace {
 	}
 	none := Known(Estimate{})
 	sum := &Keyspace{Exact: true, AllNamesSeen: true, AllNamesRead: true, AllSized: true, ExpiredKeys: none, ExpiredBytes: none, Families: []Family{}, Patterns: parts[0].Patterns}
+	sum.Claims = sharedClaims(parts)
 	for _, part := range parts {
 		if !slices.Equal(sum.Patterns, part.Patterns) {
 			sum.Patterns = nil
@@ -208,6 +209,7 @@ func addEstimates(a, b Maybe[Estimate]) Maybe[Estimate] {
 func (f *Family) add(part *Family) {
 	f.Keys, f.Bytes = f.Keys.Plus(part.Keys), f.Bytes.Plus(part.Bytes)
 	f.NoTTLKeys, f.NoTTLBytes = f.NoTTLKeys.Plus(part.NoTTLKeys), f.NoTTLBytes.Plus(part.NoTTLBytes)
+	f.Claimed = addClaimed(f.Claimed, part.settledClaims())
 	f.Sampled, f.Mixed = f.Sampled+part.Sampled, f.Mixed || part.Mixed
 	f.Expired, f.FieldTTLs = f.Expired.Plus(part.Expired), f.FieldTTLs.Plus(part.FieldTTLs)
 	f.Databases = slices.Sorted(slices.Values(appendNew(f.Databases, part.Databases...)))

@@ -51,6 +51,7 @@ func checkBigKey(p *pass) {
 	// A few unrelated large keys are not one cause, so the heaviest key or family sets the severity.
 	heaviest := big[0].Bytes
 	for _, k := range big {
+		finding.Keys = append(finding.Keys, k.Name)
 		if blocksServer(p, k.Type, k.Bytes, k.Elements.Value) {
 			finding.Severity = diagnose.Warning
 		}

@@ -26,14 +26,10 @@ func checkBudgets(p *pass) {
 		partial = "a node could not be examined"
 	}
 	var open []string
-	for _, entries := range p.config.Budgets.byFamily() {
+	for _, entries := range p.config.Budgets.bySubject() {
 		budget := entries[0]
-		use := measureBudget(p.Evidence, budget.Family)
-		subject := "the server"
-		if budget.Family != "" {
-			subject = units.Name(budget.Family)
-		}
-		if use.none && budget.Family != "" && partial == "" {
+		use, subject := p.config.Budgets.measure(p.Evidence, budget), cmp.Or(budget.subject(), "the server")
+		if use.none && budget.subject() != "" && partial == "" {
 			p.Note(fmt.Sprintf("The budget for %s matches no key.", subject))
 		}
 		var verdicts, exceeded []budgetVerdict
@@ -56,10 +52,21 @@ func checkBudgets(p *pass) {
 	}
 }
 
-// byFamily groups the entries, so that a family gets one finding however its limits were written.
-func (b Budgets) byFamily() (groups [][]Budget) {
+// subject names the family or the owner that the budget is for; it is empty for the whole server.
+func (b Budget) subject() string {
+	switch {
+	case b.Owner != "":
+		return "the owner " + units.Name(b.Owner)
+	case b.Family != "":
+		return units.Name(b.Family)
+	}
+	return ""
+}
+
+// bySubject groups the entries, so that a family or an owner gets one finding however its limits were written.
+func (b Budgets) bySubject() (groups [][]Budget) {
 	for _, budget := range b.Limits {
-		if i := slices.IndexFunc(groups, func(g []Budget) bool { return g[0].Family == budget.Family }); i >= 0 {
+		if i := slices.IndexFunc(groups, func(g []Budget) bool { return g[0].Family == budget.Family && g[0].Owner == budget.Owner }); i >= 0 {
 			groups[i] = append(groups[i], budget)
 		} else {
 			groups = append(groups, []Budget{budget})
@@ -78,13 +85,13 @@ func (b Budget) withDemandsOf(other Budget) Budget {
 
 func budgetFinding(p *pass, budget Budget, use budgetUse, exceeded []budgetVerdict) diagnose.Finding {
 	finding := diagnose.Finding{Severity: diagnose.Critical, Title: "The server " + exceeded[0].title}
-	if budget.Family != "" {
-		finding.Title = units.Name(budget.Family) + " " + exceeded[0].title
+	if budget.subject() != "" {
+		finding.Title = budget.subject() + " " + exceeded[0].title
 		for _, f := range use.families {
 			finding.Families = append(finding.Families, f.Pattern)
 		}
 		if len(use.families) == 0 {
-			finding.Families = []string{budget.Family}
+			finding.Families = use.patterns
 		}
 	}
 	var raise []string
@@ -95,7 +102,10 @@ func budgetFinding(p *pass, budget Budget, use budgetUse, exceeded []budgetVerdi
 		}
 		raise = append(raise, verdict.raise)
 	}
-	if budget.Family == "" && len(use.families) > 0 {
+	if budget.Owner != "" {
+		finding.Title, finding.Owners = "T"+finding.Title[1:], []string{budget.Owner}
+		finding.Evidence = append(finding.Evidence, largestHolding(use.holdings)...)
+	} else if budget.Family == "" && len(use.families) > 0 {
 		largest := use.families[0]
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("The largest family is %s, with %s.", units.Name(largest.Pattern), prose.Bytes(largest.Bytes)))
 	}
@@ -121,7 +131,7 @@ func budgetTTLFixes(p *pass, budget Budget, use budgetUse) (fixes []diagnose.Fix
 			return fixes
 		case budget.LongestTTL > 0 && f.LongestTTLMillis > budget.LongestTTL.Milliseconds():
 			fixes = append(fixes, onEveryNode(p, func(node *pass) diagnose.Fix { return node.fix.CapTTL(ttl, f) }))
-		case f.NoTTLKeys.Value > 0 && budget.RequireTTL, budget.Family != "" && 2*f.NoTTLBytes.Value > use.bytes.Value.Value:
+		case f.NoTTLKeys.Value > 0 && budget.RequireTTL, budget.subject() != "" && 2*f.NoTTLBytes.Value > use.bytes.Value.Value:
 			fixes = append(fixes, onEveryNode(p, func(node *pass) diagnose.Fix { return node.fix.AddTTL(ttl, f) }))
 		}
 	}

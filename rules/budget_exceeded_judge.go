@@ -30,12 +30,12 @@ type budgetVerdict struct {
 // sampling error. It is safe for concurrent use.
 func (b Budgets) Undecided(e *diagnose.Evidence) bool {
 	return e.Keyspace != nil && slices.ContainsFunc(b.Limits, func(budget Budget) bool {
-		use := measureBudget(e, budget.Family)
+		use := b.measure(e, budget)
 		if use.whole || e.Keyspace.Exact || use.hidden != "" {
 			return false
 		}
 		// One shard cannot tell how near the sum is, so it is measured closely in any case.
-		if e.Source.Cluster && budget.Family != "" {
+		if e.Source.Cluster && budget.subject() != "" {
 			return true
 		}
 		return slices.ContainsFunc(b.judge(budget, e, use), func(v budgetVerdict) bool { return v.open != "" && v.open != noBaseline })
@@ -76,6 +76,8 @@ func (u budgetUse) against(figure diagnose.Maybe[diagnose.Estimate], limit, unse
 		return false, ""
 	case e.Value+budgetCaution*(e.High-e.Value) <= limit:
 		return false, fmt.Sprintf("one large key that the sample missed could take it past %s (raise --budget, or use --full)", show(limit))
+	case u.mixed && u.ofOwner:
+		return false, "its keys were counted together with others; take the snapshot with this config file"
 	case u.mixed:
 		return false, "its keys were counted together with others; take the snapshot with this config file, and let no two patterns overlap in part"
 	}
@@ -115,13 +117,12 @@ func (b Budgets) judgeGrowth(budget Budget, e *diagnose.Evidence, use budgetUse)
 	if b.Baseline == nil {
 		return budgetVerdict{open: noBaseline}
 	}
-	pattern := budget.Family
 	// A file's size is that of its keys alone, so beside a server only the keys can be compared.
-	if pattern == "" && e.AtRest() != b.Baseline.AtRest() {
-		pattern = "*"
-		use = measureBudget(e, pattern)
+	if budget.subject() == "" && e.AtRest() != b.Baseline.AtRest() {
+		budget.Family = "*"
+		use = b.measure(e, budget)
 	}
-	base := measureBudget(b.Baseline, pattern)
+	base := b.measure(b.Baseline, budget)
 	if !base.bytes.Known {
 		return budgetVerdict{open: "in the baseline, " + base.missing}
 	}

@@ -10,6 +10,11 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 )
 
+const (
+	someKeysBarred = "some keys are barred to this user by an ACL, or their slot moved"
+	noSuchKeyMet = "the sample met no such key, and not every name was read (--full reads them all)"
+)
+
 // budgetUse is what the keys under one budget amount to.
 type budgetUse struct {
 	keys, bytes, noTTLKeys diagnose.Maybe[diagnose.Estimate]
@@ -25,6 +30,19 @@ type budgetUse struct {
 	missing, hidden string
 	// unseen is the most that large keys which the sample missed could add.
 	unseen int64
+	// patterns are the budget's own, or its owner's. An owner's keys are also given as holdings.
+	patterns []string
+	ofOwner bool
+	holdings []diagnose.Holding
+}
+
+func (b Budgets) measure(e *diagnose.Evidence, budget Budget) budgetUse {
+	if budget.Owner != "" {
+		return measureOwner(e, b.Owners, budget.Owner)
+	}
+	use := measureBudget(e, budget.Family)
+	use.patterns = []string{budget.Family}
+	return use
 }
 
 func budgetExactly(figure diagnose.Maybe[int64]) diagnose.Maybe[diagnose.Estimate] {
@@ -61,7 +79,7 @@ func measureKeys(e *diagnose.Evidence, pattern string) budgetUse {
 	k := e.Keyspace
 	use := budgetUse{whole: k.AllNamesSeen || k.AllNamesRead}
 	if slices.Contains(k.HiddenPatterns, pattern) || k.HiddenKeys > 0 && !slices.Contains(k.Patterns, pattern) {
-		use.hidden, use.whole = "some keys are barred to this user by an ACL, or their slot moved", false
+		use.hidden, use.whole = someKeysBarred, false
 	}
 	allNames := use.whole
 	var keys, bytes, noTTLKeys diagnose.Estimate
@@ -85,14 +103,18 @@ func measureKeys(e *diagnose.Evidence, pattern string) budgetUse {
 	if strings.Trim(pattern, "*") == "" {
 		keys, bytes, noTTLKeys = k.Keys, k.Bytes, k.NoTTLKeys
 	} else if keys.High == 0 && !allNames {
-		use.missing = cmp.Or(use.hidden, "the sample met no such key, and not every name was read (--full reads them all)")
+		use.missing = cmp.Or(use.hidden, noSuchKeyMet)
 		return use
 	} else if !use.whole && !k.Exact {
-		use.unseen = diagnose.NewLedger(e).Bytes(diagnose.RowUnexplained) + k.Bytes.Value - k.Bytes.Low
+		use.unseen = unseenBytes(e)
 	}
 	use.none = keys.High == 0
 	use.keys, use.bytes, use.noTTLKeys = diagnose.Known(keys), diagnose.Known(bytes), diagnose.Known(noTTLKeys)
 	return use
+}
+
+func unseenBytes(e *diagnose.Evidence) int64 {
+	return diagnose.NewLedger(e).Bytes(diagnose.RowUnexplained) + e.Keyspace.Bytes.Value - e.Keyspace.Bytes.Low
 }
 
 // budgetPart is the share of a family's keys that a pattern matches, with its bounds.

@@ -15,12 +15,13 @@ func newDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what grew between two sources",
-		Long: `Diff shows what grew, by family and ledger row, how fast, and when the limit will be reached.
+		Long: `Diff shows what grew, by owner, family and ledger row, how fast, and when the limit will be reached.
+It lists families that are new or gone, and changes in key count, mean size and the share with a TTL.
 OLD and NEW are each a snapshot, an RDB file, saved INFO or a server.`,
-		Example: "  rmemdiag diff monday.snap tuesday.snap\n  rmemdiag diff monday.snap redis://cache-1:6379",
+		Example: "  rmemdiag diff monday.snap tuesday.snap\n  rmemdiag diff monday.snap redis://cache-1:6379 -o changes.html",
 		Args:    argumentCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := output.prepare(render.PlainFormats); err != nil {
+			if err := output.prepare(render.DiffFormats); err != nil {
 				return err
 			}
 			defer sources.close()
@@ -37,7 +38,8 @@ OLD and NEW are each a snapshot, an RDB file, saved INFO or a server.`,
 			return deliver(&output, result, err)
 		},
 	}
-	output.register(cmd, render.PlainFormats...)
+	output.register(cmd, render.DiffFormats...)
+	cmd.Flags().IntVar(&output.style.Families, "top", 0, "show this many families for each kind of change; -1 shows all")
 	sources.register(cmd)
 	return cmd
 }

@@ -25,11 +25,6 @@ type outputFlags struct {
 	style        rmemdiag.Style
 }
 
-var formatOfExtension = map[string]string{
-	".json": "json", ".md": "markdown", ".xml": "junit", ".prom": "prometheus",
-	".html": "html", ".htm": "html", ".csv": "csv", ".jsonl": "jsonl", ".pprof": "pprof",
-}
-
 func (o *outputFlags) register(cmd *cobra.Command, formats ...string) {
 	cmd.Flags().StringVar(&o.format, "format", "", "output `format`: "+strings.Join(formats, ", ")+" (default "+formats[0]+", or by the --output extension)")
 	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, atomically")
@@ -40,10 +35,11 @@ func (o *outputFlags) register(cmd *cobra.Command, formats ...string) {
 func (o *outputFlags) toFile() bool { return o.path != "" && o.path != "-" }
 
 // prepare settles the format, and finds a mistake in the flags before a server is asked anything.
-func (o *outputFlags) prepare(formats render.Formats) error {
-	o.format = strings.ToLower(o.format)
-	if implied := formatOfExtension[strings.ToLower(filepath.Ext(o.path))]; o.format == "" && formats.Accept(implied) == nil {
-		o.format = implied
+func (o *outputFlags) prepare(formats render.Formats) (err error) {
+	if o.format = strings.ToLower(o.format); o.format == "" {
+		if o.format, err = formatOfPath(o.path, formats); err != nil {
+			return err
+		}
 	}
 	o.style.Version = toolVersion()
 	o.style.Color = !o.toFile() && cli.IsTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""

@@ -21,6 +21,8 @@ type keysFlags struct {
 	output  outputFlags
 	each    bool
 	filter  rmemdiag.KeyFilter
+
+	baseline baselineFlag
 }
 
 func newKeysCommand() *cobra.Command {
@@ -56,6 +58,7 @@ func newKeysCommand() *cobra.Command {
 	k.output.register(cmd, slices.Concat(render.KeysFormats, render.KeyListFormats)...)
 	flags.IntVar(&k.output.style.Families, "top", 0, "show this many families or prefixes; -1 shows all")
 	flags.BoolVar(&k.output.style.Tree, "tree", false, "show the prefix tree, with bytes, keys and the share without TTL")
+	k.baseline.register(flags)
 	cli.Group(cmd, "List", func() {
 		flags.BoolVar(&k.each, "each", false, "list every key, as csv (default) or jsonl")
 		flags.StringVar(&k.filter.Pattern, "pattern", "", "only names that match this `glob`")
@@ -78,7 +81,11 @@ func (k *keysFlags) summarise(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	report, err := rmemdiag.Keys(ctx, source)
+	options, err := k.baseline.open(ctx, &k.sources)
+	if err != nil {
+		return err
+	}
+	report, err := rmemdiag.Keys(ctx, source, options...)
 	k.sources.close()
 	return deliver(&k.output, report, err)
 }

@@ -28,7 +28,7 @@ func newSnapshotCommand() *cobra.Command {
 			if output.path == "" {
 				return errors.New("say where to save the snapshot with -o FILE, or -o - for standard output")
 			}
-			if err := output.checkPath(); err != nil {
+			if err := cmp.Or(checkExtension(output.path, ".snap", ".json"), output.checkPath()); err != nil {
 				return err
 			}
 			source, err := sources.open(cmd.Context(), args...)

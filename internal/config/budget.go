@@ -18,6 +18,10 @@ func (p *parser) budget(node *yaml.Node) error {
 	var b rules.Budget
 	err := fields("budget field", map[string]visitor{
 		"family": scalar(func(text string) error { b.Family = text; return checkPattern(text) }),
+		"owner": func(name *yaml.Node) error {
+			p.budgetOwners = append(p.budgetOwners, name)
+			return scalar(func(text string) error { b.Owner = text; return nil })(name)
+		},
 		"bytes":  scalar(into(&b.Bytes, units.ParseBytes)),
 		"keys":   scalar(into(&b.Keys, parseCount)),
 		"ttl":    scalar(func(text string) error { return setTTL(&b, text) }),
@@ -26,7 +30,10 @@ func (p *parser) budget(node *yaml.Node) error {
 	if err != nil {
 		return err
 	}
-	if b == (rules.Budget{Family: b.Family}) {
+	if b.Family != "" && b.Owner != "" {
+		return errorAt(node, "a budget is for a family or for an owner, not both; write one budget for each")
+	}
+	if b == (rules.Budget{Family: b.Family, Owner: b.Owner}) {
 		return errorAt(node, "a budget needs at least one of bytes, keys, ttl and growth")
 	}
 	p.Rules.Budgets.Limits = append(p.Rules.Budgets.Limits, b)

@@ -1,4 +1,4 @@
-// Package config reads rmemdiag.yaml: a team's thresholds, waivers, families and budgets.
+// Package config reads rmemdiag.yaml: a team's thresholds, waivers, families, owners and budgets.
 package config
 
 import (
@@ -33,6 +33,8 @@ type Config struct {
 	Off []string
 	// Patterns are the families for the census: the user's own and those of the budgets.
 	Patterns []string
+	// Owners are the teams, in the order of the file.
+	Owners diagnose.Owners
 	// Assume holds NAME=VALUE pairs, to come before those of the command line.
 	Assume []string
 	// Notes are for the report, a sentence each.

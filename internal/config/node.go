@@ -62,6 +62,7 @@ func list(item visitor) visitor {
 }
 
 // mapping visits each value with the visitor for its name. The noun says what the names are.
+// With no known names, any will do.
 func mapping(noun string, known []string, value func(name string) visitor) visitor {
 	return func(node *yaml.Node) error {
 		if node = resolve(node); isEmpty(node) {
@@ -96,20 +97,22 @@ func fields(noun string, visitors map[string]visitor) visitor {
 var listedBy = map[string]string{
 	"rule":      `"rmemdiag explain" lists them all`,
 	"threshold": `"rmemdiag explain RULE" lists those of a rule`,
+	"owner": "the names are those under owners",
 	"setting":   "the names are those of redis.conf",
 }
 
 // checkName suggests what an unknown name was meant to be.
 func checkName(noun, name string, known []string) error {
-	if slices.Contains(known, name) {
+	if known == nil || slices.Contains(known, name) {
 		return nil
 	}
 	const fitsOnALine, longest = 12, 100
 	typed := strings.ToLower(name[:min(len(name), longest)])
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(typed, a) - distance(typed, b) })
+	away := func(name string) int { return distance(typed, strings.ToLower(name)) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return away(a) - away(b) })
 	unknown := fmt.Sprintf("unknown %s %q", noun, strings.Trim(units.Name(name), `"`))
 	switch {
-	case distance(typed, nearest) <= max(2, len(typed)/3):
+	case away(nearest) <= max(2, len(typed)/3):
 		return fmt.Errorf("%s; did you mean %s?", unknown, nearest)
 	case len(known) <= fitsOnALine:
 		return fmt.Errorf("%s; use one of %s", unknown, strings.Join(known, ", "))

@@ -18,6 +18,8 @@ import (
 type parser struct {
 	Config
 	now time.Time
+	// budgetOwners are the names that budgets give as their owner.
+	budgetOwners []*yaml.Node
 }
 
 func (p *parser) file(root *yaml.Node) error {
@@ -40,9 +42,13 @@ func (p *parser) file(root *yaml.Node) error {
 		"must-keep":  list(scalar(addPattern(&p.Rules.MustKeep))),
 		"cache":      list(scalar(addPattern(&p.Options.Cache))),
 		"budgets":    list(p.budget),
+		"owners": p.owners,
 	})(root)
+	if err != nil {
+		return err
+	}
 	slices.SortFunc(p.Patterns, glob.Compare)
-	return err
+	return p.checkBudgetOwners()
 }
 
 func checkVersion(text string) error {

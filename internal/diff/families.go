@@ -7,16 +7,21 @@ import (
 	"slices"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 )
 
 // sums holds one side's part of a family.
 type sums struct {
-	present                 bool
-	keys, bytes, noTTLBytes diagnose.Estimate
+	diagnose.Volume
+	sampled int64
+	sizes diagnose.Histogram
+	// sizeDoubt is the error in the keys' own sizes, as a share. guessed is set when they were not measured.
+	sizeDoubt float64
+	guessed bool
 }
 
-func (s *sums) add(f *diagnose.Family) {
-	*s = sums{true, s.keys.Plus(f.Keys), s.bytes.Plus(f.Bytes), s.noTTLBytes.Plus(f.NoTTLBytes)}
+func (s *sums) add(f *diagnose.Family, k *diagnose.Keyspace) {
+	*s = sums{s.Plus(f.Volume()), s.sampled + f.Sampled, s.sizes.Plus(f.Sizes), max(s.sizeDoubt, sizeDoubt(f)), k.SizesGuessed}
 }
 
 func (r *Result) compareFamilies() {
@@ -37,33 +42,46 @@ func (r *Result) compareFamilies() {
 			if groups[pattern] == nil {
 				groups[pattern] = new([2]sums)
 			}
-			groups[pattern][side].add(&keyspace.Families[i])
+			groups[pattern][side].add(&keyspace.Families[i], keyspace)
 		}
 	}
 	widen := simultaneous(len(groups))
 	oldRoom, newRoom := unaccounted(r.Old), unaccounted(r.New)
 	for _, pattern := range slices.Sorted(maps.Keys(groups)) {
-		before, after := groups[pattern][0], groups[pattern][1]
-		if !before.present {
-			before = unseen(old, oldRoom, after)
-		} else if !after.present {
-			after = unseen(now, newRoom, before)
+		before, after := &groups[pattern][0], &groups[pattern][1]
+		if before.Keys.Value == 0 {
+			before.Volume = unseen(old, oldRoom, after.Volume)
+		} else if after.Keys.Value == 0 {
+			after.Volume = unseen(now, newRoom, before.Volume)
 		}
-		keys, slack := r.change(before.keys, after.keys, widen, 0), r.modelError(before.bytes.Value)
-		// Bytes that move with the number of keys are no accident of the tables.
-		if int64(keys.direction())*(after.bytes.Value-before.bytes.Value) <= 0 {
-			slack += r.tableDrift() * min(before.keys.Value, after.keys.Value)
-		}
-		r.Families = append(r.Families, Family{
-			Pattern:    pattern,
-			Keys:       keys,
-			Bytes:      r.change(before.bytes, after.bytes, widen, slack),
-			NoTTLBytes: r.change(before.noTTLBytes, after.noTTLBytes, widen, min(slack, before.noTTLBytes.Value)),
-		})
+		f := Family{Pattern: pattern, TTLShare: shift(before, after, (*sums).ttlShare, widen, 0)}
+		f.Keys, f.Bytes, f.NoTTLBytes = r.volumeChange(before.Volume, after.Volume, widen)
+		// Sizes are whole bytes, so a mean that moves by less than one says nothing.
+		slack := max(r.tableDrift()+r.modelError(before.Bytes.Value/max(before.Keys.Value, 1)), 1)
+		f.MeanBytes = shift(before, after, (*sums).meanSize, widen, float64(slack))
+		f.New = f.Keys.Old == 0 && f.Keys.Grew() && !mayHaveFolded(old, pattern)
+		f.Gone = f.Keys.New == 0 && f.Keys.Shrank() && !mayHaveFolded(now, pattern)
+		r.Families = append(r.Families, f)
 	}
-	slices.SortStableFunc(r.Families, func(a, b Family) int {
-		return cmp.Or(cmp.Compare(b.Bytes.direction(), a.Bytes.direction()), cmp.Compare(b.Bytes.By.Value, a.Bytes.By.Value))
-	})
+	slices.SortStableFunc(r.Families, func(a, b Family) int { return largestGrowthFirst(a.Bytes, b.Bytes) })
+}
+
+func largestGrowthFirst(a, b Change) int {
+	return cmp.Or(cmp.Compare(b.direction(), a.direction()), cmp.Compare(b.By.Value, a.By.Value))
+}
+
+func (r *Result) volumeChange(before, after diagnose.Volume, widen float64) (keys, bytes, noTTLBytes Change) {
+	keys, slack := r.change(before.Keys, after.Keys, widen, 0), r.modelError(before.Bytes.Value)
+	// Bytes that move with the number of keys are no accident of the tables.
+	if int64(keys.direction())*(after.Bytes.Value-before.Bytes.Value) <= 0 {
+		slack += r.tableDrift() * min(before.Keys.Value, after.Keys.Value)
+	}
+	return keys, r.change(before.Bytes, after.Bytes, widen, slack), r.change(before.NoTTLBytes, after.NoTTLBytes, widen, min(slack, before.NoTTLBytes.Value))
+}
+
+// mayHaveFolded reports whether a family that the keyspace lacks could lie in one of its mixed families.
+func mayHaveFolded(k *diagnose.Keyspace, pattern string) bool {
+	return slices.ContainsFunc(k.Families, func(f diagnose.Family) bool { return f.Mixed && glob.Covers(f.Pattern, pattern) })
 }
 
 func (c Change) direction() int {
@@ -92,15 +110,15 @@ func unaccounted(e *diagnose.Evidence) int64 {
 }
 
 // unseen bounds a family that a sample did not meet: about three samples' worth of the other side's keys.
-func unseen(keyspace *diagnose.Keyspace, room int64, other sums) sums {
-	if keyspace.AllNamesSeen || other.keys.Value == 0 {
-		return sums{}
+func unseen(keyspace *diagnose.Keyspace, room int64, other diagnose.Volume) diagnose.Volume {
+	if keyspace.AllNamesSeen || other.Keys.Value == 0 {
+		return diagnose.Volume{}
 	}
 	keys := 3 * float64(keyspace.Keys.Value) / float64(max(keyspace.Sampled, keyspace.NamesSeen, 1))
 	atMost := func(bytes diagnose.Estimate) diagnose.Estimate {
-		return diagnose.Estimate{High: int64(min(float64(room), float64(bytes.Value)*min(keys/float64(other.keys.Value), 1)))}
+		return diagnose.Estimate{High: int64(min(float64(room), float64(bytes.Value)*min(keys/float64(other.Keys.Value), 1)))}
 	}
-	return sums{keys: diagnose.Estimate{High: int64(keys)}, bytes: atMost(other.bytes), noTTLBytes: atMost(other.noTTLBytes)}
+	return diagnose.Volume{Keys: diagnose.Estimate{High: int64(keys)}, Bytes: atMost(other.Bytes), NoTTLBytes: atMost(other.NoTTLBytes)}
 }
 
 // tableDrift is how far the bytes of an untouched key can move. Each is charged a share of the key

@@ -18,6 +18,11 @@ type Result struct {
 	// Families has those that grew, largest growth first; then those whose change is within the
 	// error; then those that shrank. It is empty unless keys were looked at on both sides.
 	Families []Family
+	// Owners is ordered as Families is, with diagnose.Nobody last. FamilyOwners says who has keys of each
+	// of Families, and Ownership whose the keys of New are. They are empty without owners.
+	Owners []Owner
+	FamilyOwners map[string][]string
+	Ownership *diagnose.Ownership
 	// Rows is the ledger of used_memory, largest growth first.
 	Rows []Row
 	// Notes are caveats for the reader, a sentence each.
@@ -42,6 +47,16 @@ func (c Change) Shrank() bool { return c.By.High < 0 }
 type Family struct {
 	Pattern                 string
 	Bytes, Keys, NoTTLBytes Change
+	// MeanBytes is the size of a key, and TTLShare the share of the keys that have a TTL. They are
+	// unknown unless both sides have keys.
+	MeanBytes, TTLShare diagnose.Maybe[Shift]
+	// New and Gone are set when one side has none of its keys, and would have met some by chance.
+	New, Gone bool
+}
+
+// Changed reports whether anything about the family moved by more than the error.
+func (f *Family) Changed() bool {
+	return f.Bytes.direction() != 0 || f.Keys.direction() != 0 || f.MeanBytes.Value.Moved() || f.TTLShare.Value.Moved()
 }
 
 // Row is the change in one row of the ledger.

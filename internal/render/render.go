@@ -24,10 +24,11 @@ import (
 // Formats is the formats that a command can print, the default first.
 type Formats []string
 
-// The formats of Check, of Keys, of a KeyWriter, and of everything else.
+// The formats of Check, of Keys, of Diff, of a KeyWriter, and of everything else.
 var (
 	CheckFormats   = Formats{"text", "json", "markdown", "junit", "prometheus", "html"}
 	KeysFormats    = Formats{"text", "json", "pprof"}
+	DiffFormats    = Formats{"text", "json", "markdown", "html"}
 	KeyListFormats = Formats{"csv", "jsonl"}
 	PlainFormats   = Formats{"text", "json"}
 )
@@ -119,10 +120,18 @@ func Simulation(w io.Writer, s *diagnose.Simulation, o Options) error {
 	return o.text(w, 0, func(p *terminal.Page) { p.Simulation(s) })
 }
 
-// Diff prints what grew in one of PlainFormats.
+// Diff prints what changed in one of DiffFormats.
 func Diff(w io.Writer, d *diff.Result, o Options) error {
-	if o.Format == "json" {
+	if err := DiffFormats.Accept(o.Format); err != nil {
+		return err
+	}
+	switch o.Format {
+	case "json":
 		return jsonreport.Diff(w, d, o.Version)
+	case "markdown":
+		return markdown.Diff(w, d, o.families(manyFamilies))
+	case "html":
+		return htmlreport.Diff(w, d, o.families(math.MaxInt), o.Version)
 	}
 	return o.text(w, manyFamilies, func(p *terminal.Page) { p.Diff(d) })
 }

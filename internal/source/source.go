@@ -25,6 +25,8 @@ type Request struct {
 	Assume Assumptions
 	// Patterns are the user's own families.
 	Patterns []string
+	// Claims are the owners' patterns, by which each family is also counted.
+	Claims []string
 	// Shards is the user's word that the nodes are the parts of one dataset, and all of them.
 	Shards   bool
 	Sampling Sampling

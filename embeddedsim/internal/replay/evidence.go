@@ -96,6 +96,7 @@ func (r *run) keyspace() *diagnose.Keyspace {
 	r.CountExpired(keyspace)
 	keyspace.Exact, keyspace.Sampled, keyspace.NamesSeen, keyspace.AllNamesSeen = source.Exact, source.Sampled, source.NamesSeen, source.AllNamesSeen
 	keyspace.SizesGuessed, keyspace.Patterns, keyspace.HashTags, keyspace.Slots = source.SizesGuessed, source.Patterns, source.HashTags, source.Slots
+	keyspace.Claims = source.Claims
 	settle(&keyspace.Keys, &keyspace.Bytes, &keyspace.NoTTLKeys, &keyspace.NoTTLBytes)
 	for i := range keyspace.Families {
 		r.restoreNames(&keyspace.Families[i])
@@ -122,7 +123,7 @@ func (r *run) restoreNames(f *diagnose.Family) {
 	settle(&f.Keys, &f.Bytes, &f.NoTTLKeys, &f.NoTTLBytes)
 	f.Examples = nil
 	if before := r.source.Keyspace.Family(f.Pattern); before != nil {
-		f.Sampled, f.Databases, f.Mixed = before.Sampled, before.Databases, before.Mixed
+		f.Sampled, f.Databases, f.Mixed, f.Claimed = before.Sampled, before.Databases, before.Mixed, before.Claimed
 		examples := before.Examples
 		if !r.model.Wanted(f.Pattern) {
 			examples = examples[:min(len(examples), fewExamples)]

@@ -23,6 +23,7 @@ type keyspace struct {
 }
 
 type family struct {
+	owned
 	Pattern    string                         `json:"pattern"`
 	CatchAll   bool                           `json:"catch_all"`
 	Role       diagnose.Role                  `json:"role"`
@@ -82,7 +83,7 @@ func newKeyspace(e *diagnose.Evidence, roles *diagnose.Roles) keyspace {
 
 func newFamily(f *diagnose.Family, role diagnose.FamilyRole) family {
 	types := each(f.Types, func(t *diagnose.TypeTally) typeTally { return typeTally{given(t.Type), t.Tally} })
-	return family{f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency), view.ExampleNames(f)}
+	return family{owned{}, f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency), view.ExampleNames(f)}
 }
 
 func newBigKey(k *diagnose.Key) bigKey {

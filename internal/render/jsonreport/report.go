@@ -27,6 +27,7 @@ type report struct {
 	Ledger      ledger                 `json:"ledger"`
 	Activity    activity               `json:"activity"`
 	Keyspace    keyspace               `json:"keyspace"`
+	ownership
 	*diagnosis
 	Skipped   []skipped  `json:"skipped"`
 	Footprint footprint  `json:"footprint"`
@@ -101,6 +102,7 @@ func newReport(r *diagnose.Report, h header, withFindings bool) report {
 		Next:  each(paste.Next(e), func(s *paste.Step) nextStep { return nextStep{s.Command, s.Why} }),
 		Nodes: each(view.Members(r), func(node **diagnose.Report) report { return newReport(*node, h, withFindings) }),
 	}
+	out.addOwners(r.Owners)
 	if withFindings {
 		out.diagnosis = &diagnosis{each(r.Findings, newFinding), each(r.Waived, newWaived), list(r.Checked), newSimulation(r.Simulation)}
 	}
@@ -119,6 +121,7 @@ type finding struct {
 	Nodes    []string               `json:"nodes"`
 	Fixes    []fix                  `json:"fixes"`
 	Closer   diagnose.Maybe[string] `json:"look_closer"`
+	owned
 }
 
 type fix struct {
@@ -156,7 +159,7 @@ func newFix(f *diagnose.Fix) fix {
 }
 
 func newFinding(f *diagnose.Finding) finding {
-	return finding{f.Rule, f.Severity, f.Topic, f.Title, f.Bytes, list(f.Evidence), list(f.Families), list(f.Symptoms), list(f.Nodes), each(f.Fixes, newFix), given(f.Closer)}
+	return finding{f.Rule, f.Severity, f.Topic, f.Title, f.Bytes, list(f.Evidence), list(f.Families), list(f.Symptoms), list(f.Nodes), each(f.Fixes, newFix), given(f.Closer), findingOwners(f)}
 }
 
 type waived struct {

@@ -67,7 +67,7 @@ func Write(w io.Writer, report *diagnose.Report, failOn diagnose.Severity) error
 
 func newSuite(r *diagnose.Report, failOn diagnose.Severity) suite {
 	s := suite{Name: view.Printable(r.Evidence.Source.Name), Seconds: r.Evidence.Footprint.Seconds}
-	s.Output = view.Lines(append([]string{view.State(r)}, view.Footer(r, true)...))
+	s.Output = view.Lines(slices.Concat([]string{view.State(r)}, view.OwnerLines(r), view.Footer(r, true)))
 	findings := view.Findings(r)
 	for _, rule := range view.RuleIDs(r) {
 		c := testCase{Name: view.Printable(rule), Class: "rmemdiag." + s.Name}

@@ -1,4 +1,4 @@
-// Package markdown writes a diagnosis as GitHub-flavoured Markdown, for a pull request or job summary.
+// Package markdown writes a diagnosis or a diff as GitHub-flavoured Markdown, for a pull request or job summary.
 package markdown
 
 import (
@@ -27,12 +27,8 @@ func Write(w io.Writer, report *diagnose.Report, families int, verbose bool) err
 		for _, f := range view.Findings(r) {
 			d.finding(f, verbose)
 		}
-		for _, t := range []*view.Table{view.Ledger(r), view.Activity(r.Evidence), view.Families(r, families), view.ExampleKeys(r.Evidence.Keyspace, families), view.Nodes(r)} {
-			if !t.Empty() {
-				d.block("### %s", prose(t.Title))
-				d.table(t)
-			}
-		}
+		d.sections(view.Ledger(r), view.Activity(r.Evidence), view.Families(r, families), view.ExampleKeys(r.Evidence.Keyspace, families))
+		d.sections(view.Owners(r), view.Unowned(r, families), view.Nodes(r))
 		d.block("### Notes")
 		d.list(view.Footer(r, true))
 		if next := view.NextCommands(r.Evidence); len(next) > 0 {
@@ -52,6 +48,15 @@ func (d document) list(items []string) {
 		fmt.Fprintf(d, "- %s\n", prose(item))
 	}
 	d.WriteString("\n")
+}
+
+func (d document) sections(tables ...*view.Table) {
+	for _, t := range tables {
+		if !t.Empty() {
+			d.block("### %s", prose(t.Title))
+			d.table(t)
+		}
+	}
 }
 
 func (d document) finding(f view.Finding, verbose bool) {

@@ -50,6 +50,7 @@ func (g *gauges) report(r *diagnose.Report, version string) {
 	}
 	if r.Evidence.Keyspace != nil {
 		g.keyspace(r.Evidence.Keyspace)
+		g.owners(r.Owners)
 	}
 	nodes, names := r.Nodes, uniqueLabels{}
 	if len(nodes) == 0 {

@@ -25,6 +25,8 @@ func (p *Page) Check(report *diagnose.Report) {
 		p.section(view.Activity(r.Evidence))
 		p.section(view.Families(r, p.Families))
 		p.section(view.ExampleKeys(r.Evidence.Keyspace, p.Families))
+		p.section(view.Owners(r))
+		p.section(view.Unowned(r, p.Families))
 		p.section(view.Nodes(r))
 		p.Remedies(findings)
 		p.footer(view.Footer(r, p.Verbose))
@@ -44,6 +46,8 @@ func (p *Page) Keys(report *diagnose.Report) {
 		p.paragraph(0, view.Plain, view.KeysSummary(e))
 		p.section(view.Families(r, p.Families))
 		p.section(view.ExampleKeys(e.Keyspace, p.Families))
+		p.section(view.Owners(r))
+		p.section(view.Unowned(r, p.Families))
 		p.section(view.Biggest(e.Keyspace, biggest))
 		for _, t := range view.Distributions(e.Keyspace) {
 			p.section(t)

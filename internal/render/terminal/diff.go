@@ -5,11 +5,12 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
 )
 
-// Diff prints what grew, by family and by ledger row.
+// Diff prints what grew, by owner, by family and by ledger row.
 func (p *Page) Diff(d *diff.Result) {
 	p.paragraph(0, view.Strong, view.Growth(d))
 	p.table(2, view.Sides(d))
-	p.section(view.FamilyChanges(d, p.Families))
-	p.section(view.RowChanges(d))
+	for _, t := range view.Changes(d, p.Families) {
+		p.section(t)
+	}
 	p.footer(d.Notes)
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/diff"
@@ -49,7 +50,7 @@ func outlook(d *diff.Result) string {
 
 // Sides names the two sources.
 func Sides(d *diff.Result) *Table {
-	t := &Table{Obvious: true, Columns: []Column{{Kind: Label}, {Kind: Words}, {Kind: Label}, {Kind: Number}}}
+	t := &Table{Obvious: true, Columns: []Column{{"Side", Label}, {"Source", Words}, {"Taken", Label}, {"Keys", Number}}}
 	for i, e := range []*diagnose.Evidence{d.Old, d.New} {
 		source, keys := e.Source, blank
 		if source.Snapshot != "" {
@@ -64,25 +65,31 @@ func Sides(d *diff.Result) *Table {
 	return t
 }
 
-// FamilyChanges lists the families that moved by more than the sampling error, at most that many in
-// each direction.
-func FamilyChanges(d *diff.Result, most int) *Table {
+// Changes returns the tables of a diff, each with at most that many families for each kind of change.
+func Changes(d *diff.Result, most int) []*Table {
+	return []*Table{ownerChanges(d), familyChanges(d, most), newAndGone(d, most), traitChanges(d, most), unowned(d.Ownership, most), rowChanges(d)}
+}
+
+// familyChanges lists the families whose bytes moved by more than the sampling error.
+func familyChanges(d *diff.Result, most int) *Table {
 	t := &Table{Title: "By family", Columns: []Column{
-		{"Family", Name}, {"Old", Number}, {"New", Number}, {"Change", Number}, {"Error", Number}, {"Rate", Number}, {"Keys", Number}, {"Without TTL", Number},
+		{"Family", Name}, {"Owner", Name}, {"Old", Number}, {"New", Number}, {"Change", Number}, {"Error", Number}, {"Rate", Number}, {"Keys", Number}, {"Without TTL", Number},
 	}}
 	var grew, shrank []diff.Family
+	steady := 0
 	for _, f := range d.Families {
-		if f.Bytes.Grew() {
+		switch {
+		case f.Bytes.Grew():
 			grew = append(grew, f)
-		} else if f.Bytes.Shrank() {
+		case f.Bytes.Shrank():
 			shrank = append(shrank, f)
+		case !f.Changed():
+			steady++
 		}
 	}
-	steady := len(d.Families) - len(grew) - len(shrank)
 	for _, shown := range [][]diff.Family{grew[:min(most, len(grew))], shrank[max(len(shrank)-most, 0):]} {
 		for _, f := range shown {
-			t.add(text(f.Pattern), number(f.Bytes.Old, units.Bytes), number(f.Bytes.New, units.Bytes), movement(f.Bytes), text(margin(f.Bytes.By)).toned(Muted),
-				perHour(f.Bytes), beyondError(f.Keys, units.Count), beyondError(f.NoTTLBytes, units.Bytes))
+			t.add(slices.Concat([]Cell{text(FamilyName(f.Pattern)), ownersCell(d.FamilyOwners[f.Pattern])}, volumeChange(f.Bytes, f.Keys, f.NoTTLBytes))...)
 		}
 	}
 	if steady > 0 {
@@ -95,8 +102,34 @@ func FamilyChanges(d *diff.Result, most int) *Table {
 	return t
 }
 
-// RowChanges tells how each row of the ledger moved.
-func RowChanges(d *diff.Result) *Table {
+func volumeChange(bytes, keys, noTTLBytes diff.Change) []Cell {
+	doubt := blank
+	if bytes.Grew() || bytes.Shrank() {
+		doubt = bounds(bytes.By)
+	}
+	return []Cell{
+		number(bytes.Old, units.Bytes), number(bytes.New, units.Bytes), movement(bytes), doubt, perHour(bytes), beyondError(keys, units.Count), beyondError(noTTLBytes, units.Bytes),
+	}
+}
+
+func ownerChanges(d *diff.Result) *Table {
+	t := &Table{Title: "By owner", Columns: []Column{
+		{"Owner", Name}, {"Old", Number}, {"New", Number}, {"Change", Number}, {"Error", Number}, {"Rate", Number}, {"Keys", Number}, {"Without TTL", Number},
+	}}
+	var guessed []string
+	for _, o := range d.Owners {
+		t.add(append([]Cell{text(OwnerName(o.Name))}, volumeChange(o.Bytes, o.Keys, o.NoTTLBytes)...)...)
+		if o.Guessed {
+			guessed = append(guessed, OwnerName(o.Name))
+		}
+	}
+	t.Note = guessedOwners(guessed)
+	t.dropSilentColumns()
+	return t
+}
+
+// rowChanges tells how each row of the ledger moved.
+func rowChanges(d *diff.Result) *Table {
 	t := &Table{Title: "By ledger row", Columns: []Column{{"Row", Label}, {"Old", Number}, {"New", Number}, {"Change", Number}, {"Rate", Number}}}
 	for _, row := range d.Rows {
 		t.add(text(row.Name), number(row.Bytes.Old, units.Bytes), number(row.Bytes.New, units.Bytes), movement(row.Bytes), perHour(row.Bytes))

@@ -16,7 +16,7 @@ type Finding struct {
 	*diagnose.Finding
 	// Number counts from 1.
 	Number int
-	// Where names the nodes that share the finding; empty where that goes without saying.
+	// Where names the finding's owners and the nodes that share it; empty where that goes without saying.
 	Where string
 	// Figures describes the main families concerned, a row each.
 	Figures *Table
@@ -43,6 +43,7 @@ func Findings(r *diagnose.Report) []Finding {
 		if len(f.Nodes) > 1 || len(f.Nodes) == 1 && !strings.Contains(f.Title, f.Nodes[0]) {
 			finding.Where = "On " + units.FirstFew(4, f.Nodes) + "."
 		}
+		finding.Where = joined(" ", FindingOwners(f), finding.Where)
 		if slices.ContainsFunc(f.Fixes, func(fix diagnose.Fix) bool { return fix.Replay != nil }) {
 			if finding.Simulation = r.NodeOf(f).Simulation; finding.Simulation == nil {
 				finding.Simulation = r.Simulation

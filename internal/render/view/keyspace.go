@@ -68,7 +68,7 @@ func families(n int) string {
 func Families(r *diagnose.Report, most int) *Table {
 	k := r.Evidence.Keyspace
 	t := &Table{Title: "Top families", Columns: []Column{
-		{"Family", Name}, {"Type", Label}, {"Role", Label}, {"Keys", Number}, {"Memory", Number}, {"Error", Number}, {"Share", Number},
+		{"Family", Name}, {"Owner", Name}, {"Type", Label}, {"Role", Label}, {"Keys", Number}, {"Memory", Number}, {"Error", Number}, {"Share", Number},
 		{"Expired", Number}, {"No TTL", Number}, {"Max TTL", Number}, {"Median idle", Number}, {"Median LFU", Number},
 	}}
 	if k == nil {
@@ -81,7 +81,7 @@ func Families(r *diagnose.Report, most int) *Table {
 			rest = rest.Plus(diagnose.Tally{Keys: f.Keys.Value, Bytes: f.Bytes.Value})
 			continue
 		}
-		t.add(text(FamilyName(f.Pattern)), types(f), role(r.Roles.Of(f.Pattern).Role), number(f.Keys.Value, units.Count), number(f.Bytes.Value, units.Bytes), bounds(f.Bytes), percent(f.Bytes.Value, k.Bytes.Value),
+		t.add(text(FamilyName(f.Pattern)), FamilyOwner(r, f.Pattern), types(f), role(r.Roles.Of(f.Pattern).Role), number(f.Keys.Value, units.Count), number(f.Bytes.Value, units.Bytes), bounds(f.Bytes), percent(f.Bytes.Value, k.Bytes.Value),
 			expiredBytes(f), percent(f.NoTTLBytes.Value, f.Bytes.Value), longestTTL(f), median(f.Idle, units.Seconds), median(f.Frequency, whole))
 	}
 	if left := len(k.Families) - len(t.Rows); left > 0 {

@@ -64,7 +64,7 @@ func (s *inspection) isOutlier(key *diagnose.Key, weight float64) bool {
 // tally counts the kept keys. An outlier stands for itself, and for that share of its other keys. The
 // rest of those still exist, so the ordinary keys of the sample stand for them.
 func (s *inspection) tally(scale float64, outlierShare func(name []byte) float64) *diagnose.Census {
-	census := diagnose.NewCensus(s.options.Patterns...)
+	census := diagnose.NewCensus(s.options.Patterns...).Claiming(s.options.Claims)
 	for _, db := range s.databases {
 		var unclaimed, ordinary float64
 		s.eachKeyIn(db, scale, func(name []byte, key *diagnose.Key, weight float64) {

@@ -144,7 +144,7 @@ func (s *inspection) namesSeen() int64 {
 
 // takeCensus measures every key and keeps none. If the budget ends first, the sample stands.
 func (s *inspection) takeCensus(ctx context.Context) error {
-	census := diagnose.NewCensus(s.options.Patterns...)
+	census := diagnose.NewCensus(s.options.Patterns...).Claiming(s.options.Claims)
 	scale := s.guessScale()
 	measure := func(ctx context.Context, names []string) ([]*record, int64, error) {
 		return s.measure(ctx, names, tallying)

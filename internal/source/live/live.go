@@ -27,6 +27,8 @@ type Options struct {
 	Assume source.Assumptions
 	// Patterns are the user's own families.
 	Patterns []string
+	// Claims are the owners' patterns.
+	Claims []string
 	// KeysFrom is a replica on which to look at the keys, to spare the primary.
 	KeysFrom *conn.Conn
 	// Shards is how many servers share one report, and so one sample size.

@@ -71,7 +71,7 @@ func (s *inspection) statusWavers() bool {
 
 // partOfSample is the keyspace as one of so many equal parts of the sample shows it.
 func (s *inspection) partOfSample(whole *diagnose.Keyspace, part, parts int) *diagnose.Keyspace {
-	census, drawn := diagnose.NewCensus(s.options.Patterns...), 0
+	census, drawn := diagnose.NewCensus(s.options.Patterns...).Claiming(s.options.Claims), 0
 	s.eachKey(func(name []byte, key *diagnose.Key, weight float64) {
 		if weight == 1 || s.isOutlier(key, weight) {
 			census.Add(name, key, 1)
@@ -88,7 +88,7 @@ func (s *inspection) partOfSample(whole *diagnose.Keyspace, part, parts int) *di
 // measureGiven measures every key that one of the user's patterns matches. A sample cannot vouch for a
 // small family, whose one large key it would miss.
 func (s *inspection) measureGiven(ctx context.Context) error {
-	census, open := diagnose.NewCensus(s.options.Patterns...), s.unfinished()
+	census, open := diagnose.NewCensus(s.options.Patterns...).Claiming(s.options.Claims), s.unfinished()
 	given := func(name string) bool {
 		return slices.ContainsFunc(s.options.Patterns, func(pattern string) bool { return glob.Match(pattern, name) })
 	}

@@ -21,11 +21,11 @@ type lane struct {
 }
 
 // takeCensus counts the file's keys up to its end, or to an error.
-func takeCensus(f *file, patterns []string) *diagnose.Census {
+func takeCensus(f *file, options Options) *diagnose.Census {
 	var all [lanes]lane
 	var working sync.WaitGroup
 	for i := range all {
-		l := lane{diagnose.NewCensus(patterns...), make(chan *batch, batchesPerLane), make(chan *batch, batchesPerLane)}
+		l := lane{diagnose.NewCensus(options.Patterns...).Claiming(options.Claims), make(chan *batch, batchesPerLane), make(chan *batch, batchesPerLane)}
 		for range batchesPerLane {
 			l.empty <- new(batch)
 		}

@@ -29,5 +29,5 @@ var Format = source.Format{
 }
 
 func requestedOptions(request source.Request) Options {
-	return Options{Settings: request.Assume.Settings(), Patterns: request.Patterns}
+	return Options{Settings: request.Assume.Settings(), Patterns: request.Patterns, Claims: request.Claims}
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Settings diagnose.Settings
 	// Patterns are the user's own families.
 	Patterns []string
+	// Claims are the owners' patterns.
+	Claims []string
 	// Filled, if set, collects cluster slots that hold keys: in a large file, those of a fair sample.
 	Filled *cluster.Filled
 	// Progress, if set, is told how many bytes have been taken from the reader, every thousand keys
@@ -39,7 +41,7 @@ func Examine(ctx context.Context, name string, r io.Reader, options Options) (*d
 		return nil, explain(name, err)
 	}
 	defer file.close()
-	census := takeCensus(file, options.Patterns)
+	census := takeCensus(file, options)
 	if err := file.scanner.Err(); err != nil {
 		return nil, explain(name, err)
 	}

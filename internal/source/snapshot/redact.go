@@ -86,6 +86,7 @@ func (s *standIns) hideReading(r *diagnose.Reading) {
 		return
 	}
 	s.hideClients(c.Clients)
+	c.Claims = nil
 	for i := range c.Families {
 		c.Families[i].Pattern = s.name(c.Families[i].Pattern)
 	}
@@ -130,7 +131,9 @@ func (s *standIns) hideKeyspace(k *diagnose.Keyspace) {
 	}
 	for i := range k.Families {
 		k.Families[i].Pattern = s.name(k.Families[i].Pattern)
+		k.Families[i].Claimed = nil
 	}
+	k.Claims = nil
 	for i := range k.Patterns {
 		k.Patterns[i] = s.name(k.Patterns[i])
 	}

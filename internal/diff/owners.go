@@ -1,0 +1,124 @@
+package diff
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rmemdiag/rmemdiag/diagnose"
+)
+
+// Owner is the change in all the keys of one owner, or of diagnose.Nobody.
+type Owner struct {
+	Name                    string
+	Bytes, Keys, NoTTLBytes Change
+	// Guessed is set when either side had to divide a family by its example keys.
+	Guessed bool
+}
+
+// AddOwners says in the result whose keys changed.
+func AddOwners(r *Result, owners diagnose.Owners) {
+	if len(owners) == 0 {
+		return
+	}
+	old, now := owners.Divide(r.Old), owners.Divide(r.New)
+	if reason := cmp.Or(old.Unknown, now.Unknown); reason != "" {
+		r.note("Owners are not compared: %s.", reason)
+		return
+	}
+	r.Ownership, r.Owners = now, r.compareOwners(old, now)
+	r.FamilyOwners = map[string][]string{}
+	common := lineUp(r.Old.Keyspace, r.New.Keyspace)
+	for _, side := range []*diagnose.Ownership{now, old} {
+		for _, total := range side.Totals {
+			for _, h := range total.Holdings {
+				if pattern := common(h.Family); !slices.Contains(r.FamilyOwners[pattern], h.Owner) {
+					r.FamilyOwners[pattern] = append(r.FamilyOwners[pattern], h.Owner)
+				}
+			}
+		}
+	}
+}
+
+func (r *Result) compareOwners(old, now *diagnose.Ownership) (changes []Owner) {
+	widen := simultaneous(len(now.Totals))
+	for _, after := range now.Totals {
+		before := old.Total(after.Name)
+		change := Owner{Name: after.Name, Guessed: before.Guessed || after.Guessed}
+		change.Keys, change.Bytes, change.NoTTLBytes = r.volumeChange(before.Volume, after.Volume, widen)
+		changes = append(changes, change)
+	}
+	slices.SortStableFunc(changes[:len(changes)-1], func(a, b Owner) int { return largestGrowthFirst(a.Bytes, b.Bytes) })
+	return changes
+}
+
+// AddOwnerGrowth measures each owner's growth from the baseline or, when that is nil, from the first
+// look at the keys among the report's readings.
+func AddOwnerGrowth(report *diagnose.Report, owners diagnose.Owners, baseline *diagnose.Evidence) {
+	now := report.Owners
+	if now == nil || now.Unknown != "" {
+		return
+	}
+	for _, node := range report.Nodes {
+		AddOwnerGrowth(node, owners, nil)
+	}
+	r := &Result{Old: baseline, New: report.Evidence}
+	if baseline == nil {
+		if r.Old = firstCapture(r.New, owners.Patterns()); r.Old == nil {
+			return
+		}
+	}
+	old := owners.Divide(r.Old)
+	if old.Unknown != "" {
+		r.New.Notes = append(slices.Clip(r.New.Notes), "Growth by owner is unknown, because in the baseline "+old.Unknown+".")
+		return
+	}
+	before, after := r.Old.Reading(), r.New.Reading()
+	r.describeInterval(diagnose.Between(before, after))
+	r.Keys = r.exactChange(before.Keys, after.Keys)
+	now.Since, now.GrowthSeconds = r.Old.Taken, r.Seconds
+	for _, change := range r.compareOwners(old, now) {
+		total := now.Total(change.Name)
+		total.Growth, total.GrowthGuessed = diagnose.Known(change.Bytes.By), change.Guessed
+	}
+}
+
+// firstCapture returns the earliest look at the keys before the evidence's own, as evidence; nil if there is none.
+func firstCapture(e *diagnose.Evidence, patterns []string) *diagnose.Evidence {
+	i := slices.IndexFunc(e.Readings, func(r diagnose.Reading) bool {
+		return r.Capture != nil && (len(r.Capture.Families) > 0 || len(r.Capture.Claims) > 0) || r.Keys == diagnose.Known[int64](0)
+	})
+	if i < 0 || !e.Readings[i].At.Before(e.Taken) {
+		return nil
+	}
+	k := &diagnose.Keyspace{AllNamesSeen: true}
+	if capture := e.Readings[i].Capture; capture != nil {
+		k = capturedKeyspace(capture, e.Keyspace, patterns)
+	}
+	return &diagnose.Evidence{Source: e.Source, Taken: e.Readings[i].At, Keyspace: k}
+}
+
+// capturedKeyspace takes from a later keyspace what a capture does not keep: how the keys were looked at.
+func capturedKeyspace(c *diagnose.Capture, later *diagnose.Keyspace, patterns []string) *diagnose.Keyspace {
+	k := &diagnose.Keyspace{AllNamesSeen: later.AllNamesSeen, Sampled: later.Sampled, Patterns: later.Patterns, SizesGuessed: later.SizesGuessed}
+	for _, f := range c.Families {
+		k.Families = append(k.Families, diagnose.Family{Pattern: f.Pattern, Keys: f.Keys, Bytes: f.Bytes, NoTTLBytes: diagnose.Exactly(f.NoTTLBytes)})
+		k.Keys, k.Bytes, k.AllNamesSeen = k.Keys.Plus(f.Keys), k.Bytes.Plus(f.Bytes), k.AllNamesSeen && f.Keys.Exact()
+	}
+	all := diagnose.Family{Pattern: "*", Keys: k.Keys, Bytes: k.Bytes}
+	var claims []string
+	for _, size := range c.Claims {
+		if size.Pattern != "" {
+			claims = append(claims, size.Pattern)
+		}
+		all.Claimed = append(all.Claimed, diagnose.Claimed{Claim: size.Pattern, Volume: diagnose.Volume{Keys: size.Keys, Bytes: size.Bytes}})
+	}
+	if slices.Equal(claims, patterns) {
+		// The claims keep their own bounds, which the sum of the families' would only blur.
+		all.Keys, all.Bytes = diagnose.Estimate{}, diagnose.Estimate{}
+		for _, part := range all.Claimed {
+			all.Keys, all.Bytes = all.Keys.Plus(part.Keys), all.Bytes.Plus(part.Bytes)
+		}
+		k.Claims, k.Families = claims, []diagnose.Family{all}
+	}
+	return k
+}
