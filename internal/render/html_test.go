@@ -73,10 +73,12 @@ func testCopying(b *browser) {
 func testTreemap(b *browser) {
 	r := incident()
 	k := r.Evidence.Keyspace
+	// Smaller families would be gathered into one tile.
+	k.Families = k.Families[:5]
 	k.Families[2].NoTTLBytes.Value = k.Families[2].Bytes.Value / 4
 	b.show(r)
 	type tile struct{ X, Y, Width, Height, NoTTL float64 }
-	tiles := evaluate[[]tile](b, `[...document.querySelectorAll(".treemap > div")].map(tile => {
+	tiles := evaluate[[]tile](b, `[...document.querySelectorAll(".treemap > button")].map(tile => {
 		const all = tile.parentElement.getBoundingClientRect(), own = tile.getBoundingClientRect(), part = tile.querySelector(".no-ttl");
 		return {x: (own.x - all.x) / all.width, y: (own.y - all.y) / all.height, width: own.width / all.width, height: own.height / all.height,
 			noTTL: part.offsetHeight / part.parentElement.offsetHeight || 0};
@@ -129,7 +131,7 @@ func testMedia(b *browser) {
 			b.t.Errorf("%s, %s: dark is %v", c.media, c.scheme, dark)
 		}
 	}
-	const closedAfter = `dispatchEvent(new Event(%q)) && document.querySelectorAll("details:not([open])").length`
+	const closedAfter = `dispatchEvent(new Event(%q)) && document.querySelectorAll(".finding details:not([open])").length`
 	if during, after := evaluate[int](b, fmt.Sprintf(closedAfter, "beforeprint")), evaluate[int](b, fmt.Sprintf(closedAfter, "afterprint")); during != 0 || after != 2 {
 		b.t.Errorf("%d fixes are closed in print and %d after it, want 0 and 2", during, after)
 	}

@@ -2,6 +2,7 @@ package htmlreport
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -99,11 +100,32 @@ type timelineBar struct {
 	Title  string
 }
 
-const minute, hour, day = 60, 3600, 86400
+const minute, hour, day, year = 60, 3600, 86400, 365 * 86400
 
 // timelineSpans are the horizons to choose from, each with a round step.
-var timelineSpans = []struct{ horizon, step int64 }{
+var timelineSpans = []timelineSpan{
 	{minute, 1}, {10 * minute, 10}, {hour, minute}, {6 * hour, 10 * minute}, {day, 30 * minute}, {8 * day, 4 * hour}, {30 * day, day}, {364 * day, 7 * day},
+	{720 * day, 15 * day}, {12 * year, year / 5},
+}
+
+type timelineSpan struct{ horizon, step int64 }
+
+// spanOf returns the shortest span that holds nearly all of the bytes: a few keys with far-off TTLs must
+// not squeeze the rest into one bar.
+func spanOf(ttls diagnose.Histogram) timelineSpan {
+	fits := func(span timelineSpan) bool {
+		return view.Share(ttls.AtLeast(span.horizon+1).Bytes, ttls.Total().Bytes) <= 0.05
+	}
+	if i := slices.IndexFunc(timelineSpans, fits); i >= 0 {
+		return timelineSpans[i]
+	}
+	// A Unix time given as a TTL is decades, and one in milliseconds is millennia.
+	const longestTTL = math.MaxInt64 / 1000
+	span := timelineSpan{100 * year, 2 * year}
+	for !fits(span) && span.horizon < longestTTL {
+		span = timelineSpan{10 * span.horizon, 10 * span.step}
+	}
+	return span
 }
 
 // newTimeline returns nil when nothing has a TTL.
@@ -116,13 +138,7 @@ func newTimeline(e *diagnose.Evidence) *timeline {
 	if total <= 0 {
 		return nil
 	}
-	// A few keys with far-off TTLs must not squeeze the rest into one bar.
-	span := timelineSpans[0]
-	for _, span = range timelineSpans {
-		if view.Share(ttls.AtLeast(span.horizon+1).Bytes, total) <= 0.05 {
-			break
-		}
-	}
+	span := spanOf(ttls)
 	due := make([]int64, span.horizon/span.step)
 	left := total
 	for i := range due {

@@ -1,6 +1,8 @@
 package htmlreport
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"strings"
 
@@ -11,79 +13,62 @@ import (
 type page struct {
 	frame
 	Overview *view.Table
-	Servers  []server
+	// Lead heads the overview, which has the worst server first.
+	Lead    *finding
+	Servers []server
 }
 
 type server struct {
+	// ID starts the ids of its elements.
+	ID                          string
 	Status                      view.Cell
 	Coverage                    string
 	Name, Product, State, Taken string
 	Vitals                      []view.Vital
 	AllClear                    string
 	Findings                    []finding
+	Lead                        *finding
 
 	Ledger, Activity, Nodes *view.Table
 	Shards                  []shard
 
-	KeysSummary       string
-	Treemap           []tile
-	Families, Biggest *view.Table
-	Distributions     []*view.Table
-	Timeline          *timeline
+	Explorer      explorer
+	Biggest       *view.Table
+	Distributions []*view.Table
+	Timeline      *timeline
 
 	Notes     []string
 	NextTitle string
-	Next      []string
-}
-
-type finding struct {
-	view.Finding
-	Options []option
-}
-
-// option is a fix with what is shown about it.
-type option struct {
-	*diagnose.Fix
-	Best              bool
-	Result, Condition string
-	Chart             *chart
-	Steps             []view.Step
+	Next      []commandBlock
 }
 
 // Write writes the report with at most that many families.
 func Write(w io.Writer, report *diagnose.Report, families int, version string) error {
 	p := page{frame: newFrame(strings.ToUpper(report.Status.String())+": "+report.Evidence.Source.Name, version), Overview: view.Overview(report)}
-	for _, r := range view.Servers(report) {
-		p.Servers = append(p.Servers, newServer(r, families))
+	for i, r := range view.Servers(report) {
+		s := newServer(r, fmt.Sprintf("server-%d", i+1), families)
+		p.Servers, p.Lead = append(p.Servers, s), cmp.Or(p.Lead, s.Lead)
 	}
 	return writePage(w, "report.html", p)
 }
 
-func newServer(r *diagnose.Report, families int) server {
+func newServer(r *diagnose.Report, id string, families int) server {
 	const biggest = 10
 	e := r.Evidence
 	s := server{
-		Status: view.Status(r), Coverage: view.Coverage(r), Name: e.Source.Name, Product: view.Product(e.Source), State: view.State(r), Taken: view.Taken(e),
+		ID: id, Status: view.Status(r), Coverage: view.Coverage(r), Name: e.Source.Name, Product: view.Product(e.Source), State: view.State(r), Taken: view.Taken(e),
 		Vitals: view.Vitals(e), AllClear: view.AllClear(r),
 		Ledger: view.Ledger(r), Activity: view.Activity(e), Nodes: view.Nodes(r), Shards: shards(r),
-		KeysSummary: view.KeysSummary(e), Families: view.Families(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
+		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
 		Distributions: view.Distributions(e.Keyspace),
-		Notes:         view.Footer(r, true), NextTitle: view.NextTitle, Next: view.NextCommands(e),
+		Notes:         view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
 	}
 	if e.Keyspace != nil {
-		s.Treemap, s.Timeline = treemap(e.Keyspace, families), newTimeline(e)
+		s.Timeline = newTimeline(e)
 	}
 	for _, f := range view.Findings(r) {
-		s.Findings = append(s.Findings, newFinding(f))
+		s.Findings = append(s.Findings, newFinding(f, id))
 	}
+	s.Lead = leading(s.Findings)
 	return s
-}
-
-func newFinding(f view.Finding) finding {
-	out := finding{Finding: f}
-	for i := range f.Fixes {
-		fix := &f.Fixes[i]
-		out.Options = append(out.Options, option{fix, fix == f.Best, view.Outcome(fix), view.Condition(fix), newChart(f, fix), view.Steps(fix)})
-	}
-	return out
 }

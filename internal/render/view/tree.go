@@ -109,7 +109,10 @@ func TreeTable(k *diagnose.Keyspace, most int) *Table {
 	draw = func(level []*Prefix, indent string, guides treeGuides) {
 		for i, p := range level {
 			if !shown[p] && (i < len(level)-1 || len(p.Children) > 0) {
-				row(text(indent+guides.last+"("+units.Count(int64(len(level)-i))+" more)").toned(Muted), sum(level[i:]))
+				// Where no child is shown, the parent's row has the sum already.
+				if i > 0 {
+					row(text(indent+guides.last+"("+units.Count(int64(len(level)-i))+" more)").toned(Muted), sum(level[i:]))
+				}
 				t.Note = "rmemdiag keys --tree --top -1 shows every prefix."
 				return
 			}

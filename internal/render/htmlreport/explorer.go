@@ -1,0 +1,124 @@
+package htmlreport
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/internal/units"
+)
+
+// explorer is the families of a server or a cluster. The script takes its data from these tables.
+type explorer struct {
+	Whole familySet
+	Nodes []familySet
+	// Tree stands in for the treemap where scripts are blocked.
+	Tree *view.Table
+	// Command is `rmemdiag keys` for this source, or empty.
+	Command string
+}
+
+// familySet is the families of the whole, or of one node.
+type familySet struct {
+	Node, Summary, Note string
+	Columns             []view.Column
+	Rows                []familyRow
+}
+
+type familyRow struct {
+	Name string
+	// Path is the pattern's parts in the prefix tree, a line each.
+	Path               string
+	Keys, Bytes, NoTTL int64
+	// Cells are those after the name.
+	Cells []cell
+	// Hint is what shows while the row is closed.
+	Hint     string
+	Examples []example
+	Fields   []field
+}
+
+type cell struct {
+	view.Cell
+	Kind view.Kind
+}
+
+type example struct{ Name, Facts string }
+
+type field struct {
+	Name, Size, Percent string
+	Bytes               int64
+	Share               float64
+}
+
+// mostNodeRows is shared out among the nodes, so that a page on a large cluster still opens quickly.
+const mostNodeRows = 15_000
+
+func newExplorer(r *diagnose.Report, families int) explorer {
+	const treeRows, leastPerNode = 25, 50
+	x := explorer{Whole: newFamilySet(r, families), Tree: view.TreeTable(r.Evidence.Keyspace, treeRows), Command: r.KeysCommand}
+	if r.Evidence.Keyspace == nil || r.Unrelated {
+		return x
+	}
+	for _, node := range r.Nodes {
+		set := newFamilySet(node, min(families, max(mostNodeRows/len(r.Nodes), leastPerNode)))
+		if set.Node = node.Evidence.Source.Name; node.Evidence.Unreachable != "" {
+			set.Summary = "Unreachable: " + node.Evidence.Unreachable + "."
+		}
+		x.Nodes = append(x.Nodes, set)
+	}
+	return x
+}
+
+func newFamilySet(r *diagnose.Report, most int) familySet {
+	table := view.Families(r, most)
+	set := familySet{Summary: view.KeysSummary(r.Evidence), Note: table.Note}
+	order := columnOrder(table.Columns)
+	for _, j := range order {
+		set.Columns = append(set.Columns, table.Columns[j])
+	}
+	for i, cells := range table.Rows {
+		row := newFamilyRow(&r.Evidence.Keyspace.Families[i])
+		for _, j := range order[1:] {
+			row.Cells = append(row.Cells, cell{cells[j], table.Columns[j].Kind})
+		}
+		set.Rows = append(set.Rows, row)
+	}
+	return set
+}
+
+// columnOrder puts next to the name what a phone must show without scrolling.
+func columnOrder(columns []view.Column) []int {
+	var first, rest []int
+	for i, column := range columns {
+		if i == 0 || slices.Contains([]string{"Memory", "Error", "No TTL"}, column.Title) {
+			first = append(first, i)
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	return append(first, rest...)
+}
+
+func newFamilyRow(f *diagnose.Family) familyRow {
+	row := familyRow{Name: view.FamilyName(f.Pattern), Path: view.Lines(view.Parts(f.Pattern)), Keys: f.Keys.Value, Bytes: f.Bytes.Value, NoTTL: f.NoTTLBytes.Value}
+	var hints []string
+	for _, key := range view.Examples(f) {
+		row.Examples = append(row.Examples, example{units.Name(key.Name), view.KeyFacts(key)})
+	}
+	for _, own := range f.Fields {
+		share := view.Share(own.Bytes, f.Bytes.Value)
+		row.Fields = append(row.Fields, field{units.Name(own.Name), units.Bytes(own.Bytes), units.Percent(share), own.Bytes, share})
+	}
+	if len(row.Fields) > 0 {
+		hints = append(hints, row.Fields[0].Name+" is "+row.Fields[0].Percent)
+	}
+	if f.Pattern == "" {
+		hints = append(hints, "the empty name")
+	} else if len(row.Examples) > 0 && row.Examples[0].Name != row.Name {
+		hints = append(hints, row.Examples[0].Name)
+	}
+	row.Hint = strings.Join(hints, " · ")
+	return row
+}
