@@ -6,15 +6,15 @@ const tileArea = 3200, touchSide = 26, characterWidth = 7.3, lineHeight = 16;
 const headHeight = 24;
 
 // Gives each item a box, strip by strip along the shorter side. A strip ends when one more item would make
-// its tiles less square (Bruls, Huizing and van Wijk's method). The items are largest first.
+// its tiles less square (Bruls, Huizing and van Wijk's method). It does best with the largest first.
 function squarify(items, width, height) {
   const boxes = [];
   let x = 0, y = 0, left = sumOf(items, "weight");
   for (let first = 0; first < items.length;) {
     const upright = width >= height, side = upright ? height : width, scale = width * height / left;
     const worst = (sum, last) => {
-      const square = (sum * scale / side) ** 2;
-      return Math.max(items[first].weight * scale / square, square / (items[last].weight * scale));
+      const square = (sum * scale / side) ** 2, areas = items.slice(first, last + 1).map((item) => item.weight * scale);
+      return Math.max(Math.max(...areas) / square, square / Math.min(...areas));
     };
     let end = first + 1, sum = items[first].weight;
     while (end < items.length && worst(sum + items[end].weight, end) <= worst(sum, end - 1)) sum += items[end++].weight;

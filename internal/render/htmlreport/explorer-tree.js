@@ -69,7 +69,8 @@ function fold(groups, room) {
     before += group.weight;
   }
   const folded = ranges.filter((range) => range.length).map((range) => gather(range, count > 1));
-  return [...groups.filter((group) => group.weight >= least), ...folded].sort((a, b) => b.weight - a.weight);
+  const all = [...groups.filter((group) => group.weight >= least), ...folded];
+  return count > 1 ? all : all.sort((a, b) => b.weight - a.weight);
 }
 
 // Makes one group of several, which is named by its first and last or else by their number.
@@ -93,7 +94,8 @@ function sharedLength(a, b) {
 function distinct(label, others, room) {
   if (label.length <= room) return label;
   const shared = others.filter((other) => other !== label).map((other) => sharedLength(label, other)).filter((same) => same >= room / 2);
-  const start = shared.length ? Math.min(Math.max(Math.min(...shared), Math.max(...shared) + 3 - room), label.length + 1 - room) : 0;
+  const latest = label.length - Math.min(room - 1, 8);
+  const start = shared.length ? Math.min(Math.max(Math.min(...shared), Math.max(...shared) + 3 - room), latest) : 0;
   const rest = (start ? "…" : "") + label.slice(start);
   return rest.length > room ? rest.slice(0, room - 1) + "…" : rest;
 }

@@ -90,15 +90,19 @@ func newFamilySet(r *diagnose.Report, most int) familySet {
 
 // columnOrder puts next to the name what a phone must show without scrolling.
 func columnOrder(columns []view.Column) []int {
-	var first, rest []int
-	for i, column := range columns {
-		if i == 0 || slices.Contains([]string{"Memory", "Error", "No TTL"}, column.Title) {
-			first = append(first, i)
-		} else {
-			rest = append(rest, i)
+	leading := []string{columns[0].Title, "Memory", "Error", "No TTL", "Share", "Keys"}
+	rank := func(column int) int {
+		if at := slices.Index(leading, columns[column].Title); at >= 0 {
+			return at
 		}
+		return len(leading)
 	}
-	return append(first, rest...)
+	order := make([]int, len(columns))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
+	return order
 }
 
 func newFamilyRow(f *diagnose.Family) familyRow {

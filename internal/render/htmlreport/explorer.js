@@ -99,10 +99,11 @@ class Explorer {
   }
 
   draw() {
-    this.drawPlace();
-    this.drawMap();
-    this.drawPanel();
+    // The map measures the page, which is quick only once the table is short.
     this.drawTable();
+    this.drawPlace();
+    this.drawPanel();
+    this.drawMap();
   }
 
   drawPlace() {

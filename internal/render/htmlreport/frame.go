@@ -41,7 +41,8 @@ type frame struct {
 }
 
 func newFrame(title, version string) frame {
-	script := `"use strict";` + "\n" + joined("*.js")
+	// The class tells the styles, from the first paint, that scripts run.
+	script := `"use strict"; document.documentElement.className = "scripts"; addEventListener("DOMContentLoaded", () => {` + "\n" + joined("*.js") + "});"
 	hash := sha256.Sum256([]byte(script))
 	return frame{title, version, template.CSS(joined("*.css")), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])}
 }
