@@ -3,8 +3,8 @@
 // A family's path is its pattern in parts, and its weight the bytes that the map draws for it.
 function readFamilies(table) {
   return [...table.tBodies[0].rows].map((row) => {
-    const path = row.dataset.path.split("\n");
-    return { row, path, name: path.join(""), keys: +row.dataset.keys, bytes: +row.dataset.bytes, noTTL: +row.dataset.noTtl, weight: 0 };
+    const path = row.dataset.path.split("\n"), owners = row.dataset.owners?.split("\n") ?? [];
+    return { row, path, owners, name: path.join(""), keys: +row.dataset.keys, bytes: +row.dataset.bytes, noTTL: +row.dataset.noTtl, weight: 0 };
   });
 }
 
@@ -14,10 +14,10 @@ function holdsInOrder(text, pieces) {
   return pieces.every((piece) => (at = text.indexOf(piece, at)) >= 0 && (at += piece.length, true));
 }
 
-// A query finds a family by its name, labels, example keys or fields, with * for any text. The whole
+// A query finds a family by its name, type, role, owners, example keys or fields, with * for any text. The whole
 // name of any key finds the families whose patterns match it.
 function isFound(family, query) {
-  family.words ??= [...family.row.querySelectorAll("code, td.label, td.name")].map((part) => part.textContent.toLowerCase());
+  family.words ??= [...family.row.querySelectorAll("code, td.label")].map((part) => part.textContent).concat(family.owners).map((word) => word.toLowerCase());
   const pieces = query.split("*");
   if (family.words.some((word) => holdsInOrder(word, pieces))) return true;
   const literals = family.name.toLowerCase().split("*");

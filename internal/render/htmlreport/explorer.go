@@ -28,8 +28,8 @@ type familySet struct {
 
 type familyRow struct {
 	Name string
-	// Path is the pattern's parts in the prefix tree, a line each.
-	Path               string
+	// Path is the pattern's parts in the prefix tree, and Owners its owners, a line each.
+	Path, Owners       string
 	Keys, Bytes, NoTTL int64
 	// Cells are those after the name.
 	Cells []cell
@@ -79,7 +79,7 @@ func newFamilySet(r *diagnose.Report, most int) familySet {
 		set.Columns = append(set.Columns, table.Columns[j])
 	}
 	for i, cells := range table.Rows {
-		row := newFamilyRow(&r.Evidence.Keyspace.Families[i])
+		row := newFamilyRow(&r.Evidence.Keyspace.Families[i], r.Owners)
 		for _, j := range order[1:] {
 			row.Cells = append(row.Cells, cell{cells[j], table.Columns[j].Kind})
 		}
@@ -90,7 +90,7 @@ func newFamilySet(r *diagnose.Report, most int) familySet {
 
 // columnOrder puts next to the name what a phone must show without scrolling.
 func columnOrder(columns []view.Column) []int {
-	leading := []string{columns[0].Title, "Memory", "Error", "No TTL", "Share", "Keys"}
+	leading := []string{columns[0].Title, "Memory", "Error", "No TTL", "Share", "Keys", "Owner"}
 	rank := func(column int) int {
 		if at := slices.Index(leading, columns[column].Title); at >= 0 {
 			return at
@@ -105,9 +105,13 @@ func columnOrder(columns []view.Column) []int {
 	return order
 }
 
-func newFamilyRow(f *diagnose.Family) familyRow {
+func newFamilyRow(f *diagnose.Family, ownership *diagnose.Ownership) familyRow {
 	row := familyRow{Name: view.FamilyName(f.Pattern), Path: view.Lines(view.Parts(f.Pattern)), Keys: f.Keys.Value, Bytes: f.Bytes.Value, NoTTL: f.NoTTLBytes.Value}
-	var hints []string
+	var owners, hints []string
+	for _, holding := range ownership.OfFamily(f.Pattern) {
+		owners = append(owners, view.OwnerName(holding.Owner))
+	}
+	row.Owners = view.Lines(owners)
 	for _, key := range view.Examples(f) {
 		row.Examples = append(row.Examples, example{units.Name(key.Name), view.KeyFacts(key)})
 	}

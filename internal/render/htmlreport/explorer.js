@@ -1,4 +1,4 @@
-// Joins the search, the filter, the choice of node, the treemap and the table of families.
+// Joins the search, the filter, the choice of node and owner, the treemap and the table of families.
 
 class Explorer {
   // More rows than this wait for a click, so that typing stays quick.
@@ -8,8 +8,8 @@ class Explorer {
     const find = (selector) => section.querySelector(selector);
     find(".prefix-tree").replaceWith(find("template").content);
     Object.assign(this, {
-      section, search: find("[type=search]"), noTTL: find("[type=checkbox]"), nodes: find("select"), crumbs: find(".crumbs"),
-      status: find("[role=status]"), map: find(".treemap"), legend: find(".legend"), spill: find(".spill"), panel: find(".family-panel"),
+      section, search: find("[type=search]"), noTTL: find("[type=checkbox]"), nodes: find("[aria-label=Node]"), owners: find("[aria-label=Owner]"),
+      crumbs: find(".crumbs"), status: find("[role=status]"), map: find(".treemap"), legend: find(".legend"), spill: find(".spill"), panel: find(".family-panel"),
       sets: [...section.querySelectorAll(".family-set")].map((box) => ({ box, table: box.querySelector("table") })),
       more: button("", () => this.drawTable(Infinity)),
     });
@@ -19,6 +19,10 @@ class Explorer {
 
     this.nodes.append(...this.sets.map(({ box }) => new Option(box.dataset.node ?? "All nodes")));
     this.nodes.hidden = this.sets.length === 1;
+    const owners = new Set(readFamilies(this.sets[0].table).flatMap((family) => family.owners));
+    this.owners.append(new Option("All owners", ""), ...[...owners].sort(collator.compare).map((owner) => new Option(owner, owner)));
+    this.owners.hidden = !owners.size;
+    this.owners.addEventListener("change", () => this.filter());
     this.search.addEventListener("input", () => this.filter());
     this.noTTL.addEventListener("change", () => this.choose());
     this.nodes.addEventListener("change", () => this.choose());
@@ -69,9 +73,10 @@ class Explorer {
   }
 
   filter() {
-    const query = this.search.value.trim().toLowerCase();
-    const found = this.set.families.filter((family) => (!this.noTTL.checked || family.noTTL > 0) && (!query || isFound(family, query)));
-    this.trail = [newGroup(query ? "Matches" : this.noTTL.checked ? "Without TTL" : "All families", found)];
+    const query = this.search.value.trim().toLowerCase(), owner = this.owners.value;
+    const found = this.set.families.filter((family) =>
+      (!this.noTTL.checked || family.noTTL > 0) && (!owner || family.owners.includes(owner)) && (!query || isFound(family, query)));
+    this.trail = [newGroup(query ? "Matches" : this.noTTL.checked ? "Without TTL" : owner ? `Families of ${owner}` : "All families", found)];
     this.draw();
   }
 

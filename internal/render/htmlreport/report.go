@@ -32,10 +32,10 @@ type server struct {
 	Ledger, Activity, Nodes *view.Table
 	Shards                  []shard
 
-	Explorer      explorer
-	Biggest       *view.Table
-	Distributions []*view.Table
-	Timeline      *timeline
+	Explorer                 explorer
+	Biggest, Owners, Unowned *view.Table
+	Distributions            []*view.Table
+	Timeline                 *timeline
 
 	Notes     []string
 	NextTitle string
@@ -53,15 +53,15 @@ func Write(w io.Writer, report *diagnose.Report, families int, version string) e
 }
 
 func newServer(r *diagnose.Report, id string, families int) server {
-	const biggest = 10
+	const biggest, unowned = 10, 10
 	e := r.Evidence
 	s := server{
 		ID: id, Status: view.Status(r), Coverage: view.Coverage(r), Name: e.Source.Name, Product: view.Product(e.Source), State: view.State(r), Taken: view.Taken(e),
 		Vitals: view.Vitals(e), AllClear: view.AllClear(r),
 		Ledger: view.Ledger(r), Activity: view.Activity(e), Nodes: view.Nodes(r), Shards: shards(r),
 		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
-		Distributions: view.Distributions(e.Keyspace),
-		Notes:         view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
+		Distributions: view.Distributions(e.Keyspace), Owners: view.Owners(r), Unowned: view.Unowned(r, unowned),
+		Notes: view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
 	}
 	if e.Keyspace != nil {
 		s.Timeline = newTimeline(e)

@@ -34,6 +34,9 @@ func Write(w io.Writer, r *diagnose.Report) error {
 		if len(f.Types) > 0 && f.Types[0].Type != "" {
 			labels["type"] = []string{view.Printable(f.Types[0].Type)}
 		}
+		if owners := r.Owners.OfFamily(f.Pattern); len(owners) > 0 {
+			labels["owner"] = []string{view.Printable(view.OwnerName(owners[0].Owner))}
+		}
 		b.Sample = append(b.Sample, &profile.Sample{Location: b.stack(f.Pattern), Value: []int64{f.Keys.Value, f.NoTTLBytes.Value, f.Bytes.Value}, Label: labels})
 	}
 	return b.Write(w)
