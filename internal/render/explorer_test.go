@@ -83,7 +83,12 @@ func zoomWith(b *browser, choose func(element string)) {
 	b.wantVisible("td.family li", "stacktrace", "bull:mail:4711")
 }
 
-func testMouse(b *browser) { zoomWith(b, b.click) }
+func testMouse(b *browser) {
+	zoomWith(b, b.click)
+	b.show(incident())
+	b.click(first(".figures button"))
+	b.wantVisible(".family-panel", "render:*:html", "3.0 GiB")
+}
 
 func testTouch(b *browser) {
 	b.resize(phoneWidth, true)

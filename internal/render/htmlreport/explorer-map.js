@@ -56,14 +56,15 @@ function describe(group) {
 function plainFace(group, siblings, box) {
   const face = element("span", "face ttl", element("i", "no-ttl"));
   face.firstChild.style.height = `${Math.min(100 * group.noTTL / group.weight, 100) || 0}%`;
-  // A tall, narrow tile is labelled downwards.
-  const turned = box.width < 64 && box.height > 1.5 * box.width;
+  // A tall, narrow tile is labelled downwards, if it must be.
+  const turned = box.width < Math.min(64, 14 + group.label.length * characterWidth) && box.height > 1.5 * box.width;
   const [width, height] = turned ? [box.height, box.width] : [box.width, box.height];
   const lines = Math.floor((height - 6) / lineHeight);
-  if (width < 40 || lines < 1) return face;
+  if (width < 30 || lines < 1) return face;
   face.classList.toggle("turned", turned);
   face.append(element("code", group.gathered && !group.ends ? "words" : "", labelOf(group, siblings, width, Math.min(Math.max(lines - 1, 1), 3))));
-  if (lines > 1 && width >= 60) face.append(element("small", "", describe(group).length * 6.8 < width - 14 ? describe(group) : formatBytes(group.weight)));
+  const figures = [describe(group), formatBytes(group.weight)].find((text) => text.length * 6.8 < width - 9);
+  if (lines > 1 && figures) face.append(element("small", "", figures));
   return face;
 }
 

@@ -19,7 +19,8 @@ class Explorer {
 
     this.nodes.append(...this.sets.map(({ box }) => new Option(box.dataset.node ?? "All nodes")));
     this.nodes.hidden = this.sets.length === 1;
-    const owners = new Set(readFamilies(this.sets[0].table).flatMap((family) => family.owners));
+    const all = this.sets[0].families = readFamilies(this.sets[0].table);
+    const owners = new Set(all.flatMap((family) => family.owners));
     this.owners.append(new Option("All owners", ""), ...[...owners].sort(collator.compare).map((owner) => new Option(owner, owner)));
     this.owners.hidden = !owners.size;
     this.owners.addEventListener("change", () => this.filter());
@@ -35,24 +36,32 @@ class Explorer {
       this.goBackTo(this.trail.length - 2);
     });
     new ResizeObserver(() => this.map.hidden || this.map.clientWidth === this.drawnWidth || this.drawMap()).observe(section);
-    this.linkNodes();
+    this.linkNames(all);
     this.choose();
   }
 
-  // Each node's name in the picture of the nodes leads to its families.
-  linkNodes() {
-    if (this.sets.length === 1) return;
-    this.section.closest("main").querySelectorAll(".shards > code").forEach((name, i) => {
-      const link = button(name.textContent, () => {
-        this.nodes.selectedIndex = i + 1;
-        this.choose();
-        this.section.scrollIntoView();
-        this.nodes.focus({ preventScroll: true });
-      });
-      link.className = "link";
-      link.title = "Show this node's families";
-      name.replaceChildren(link);
+  // Makes a name elsewhere on the page lead here, with nothing filtered out of that node's families.
+  link(name, title, node, then) {
+    const link = button(name.textContent, () => {
+      this.nodes.selectedIndex = node;
+      this.search.value = this.owners.value = "";
+      this.noTTL.checked = false;
+      this.choose();
+      this.section.scrollIntoView();
+      then();
     });
+    name.replaceChildren(Object.assign(link, { className: "link", title }));
+  }
+
+  linkNames(families) {
+    const page = this.section.closest("main");
+    if (this.sets.length > 1) {
+      page.querySelectorAll(".shards > code").forEach((name, i) => this.link(name, "Show its families", i + 1, () => this.nodes.focus({ preventScroll: true })));
+    }
+    for (const name of page.querySelectorAll(".figures code")) {
+      const family = families.find((own) => quoted(own.name) === name.textContent);
+      if (family) this.link(name, "Show its keys", 0, () => this.open(newGroup(family.name, [family])));
+    }
   }
 
   // Takes up the node chosen, and weighs its families by all their bytes or by those without a TTL.

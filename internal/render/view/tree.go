@@ -108,7 +108,7 @@ func TreeTable(k *diagnose.Keyspace, most int) *Table {
 	var draw func(level []*Prefix, indent string, guides treeGuides)
 	draw = func(level []*Prefix, indent string, guides treeGuides) {
 		for i, p := range level {
-			if !shown[p] && (i < len(level)-1 || len(p.Children) > 0) {
+			if !shown[p] && i < len(level)-1 {
 				// Where no child is shown, the parent's row has the sum already.
 				if i > 0 {
 					row(text(indent+guides.last+"("+units.Count(int64(len(level)-i))+" more)").toned(Muted), sum(level[i:]))
