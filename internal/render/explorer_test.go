@@ -304,4 +304,10 @@ func TestRefusedWritesIsNoZeroOnAFullServer(t *testing.T) {
 	if r.Evidence.Memory.Used = known(5 * gib); vital() != "" {
 		t.Errorf("over the limit, refused writes are %s", vital())
 	}
+	node := r
+	r = cluster()
+	r.Evidence.Rates.RejectedWrites.Value, r.Evidence.Counters.RejectedWrites.Value, r.Nodes[0] = 0, 0, node
+	if vital() != "" {
+		t.Errorf("with one node over its limit, refused writes are %s", vital())
+	}
 }

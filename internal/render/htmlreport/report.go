@@ -57,7 +57,7 @@ func newServer(r *diagnose.Report, id string, families int) server {
 	e := r.Evidence
 	s := server{
 		ID: id, Status: view.Status(r), Coverage: view.Coverage(r), Name: e.Source.Name, Product: view.Product(e.Source), State: view.State(r), Taken: view.Taken(e),
-		Vitals: view.Vitals(e), AllClear: view.AllClear(r),
+		Vitals: view.Vitals(r), AllClear: view.AllClear(r),
 		Ledger: view.Ledger(r), Activity: view.Activity(e), Nodes: view.Nodes(r), Shards: shards(r),
 		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
 		Distributions: view.Distributions(e.Keyspace), Owners: view.Owners(r), Unowned: view.Unowned(r, unowned),

@@ -33,7 +33,14 @@ func Write(w io.Writer, report *diagnose.Report, families int, verbose bool) err
 		d.list(view.Footer(r, true))
 		if next := view.NextCommands(r.Evidence); len(next) > 0 {
 			d.block("### %s", view.NextTitle)
-			d.commands(next)
+			// Comments stay out of the fences, since an interactive zsh would run them.
+			for _, line := range next {
+				if why, isComment := strings.CutPrefix(line, "# "); isComment {
+					d.block("To learn %s:", prose(why))
+				} else {
+					d.commands([]string{line})
+				}
+			}
 		}
 	}
 	return d.Flush()

@@ -22,7 +22,7 @@ func Write(w io.Writer, r *diagnose.Report) error {
 		DefaultSampleType: "memory",
 		PeriodType:        &profile.ValueType{Type: "memory", Unit: "bytes"},
 		// With HasFunctions, pprof does not look for a program to take the names from.
-		Mapping:  []*profile.Mapping{{ID: 1, HasFunctions: true}},
+		Mapping:  []*profile.Mapping{{ID: 1, File: "keyspace", HasFunctions: true}},
 		Comments: []string{view.Printable(view.Subject(e.Source)), view.Printable(view.Looked(e))},
 	}}
 	if !e.Taken.IsZero() {

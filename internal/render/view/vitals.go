@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
@@ -13,7 +15,8 @@ type Vital struct {
 }
 
 // Vitals returns those that are known.
-func Vitals(e *diagnose.Evidence) []Vital {
+func Vitals(r *diagnose.Report) []Vital {
+	e := r.Evidence
 	var vitals []Vital
 	add := func(label string, figure Cell, detail string) {
 		if figure != unknown {
@@ -38,20 +41,24 @@ func Vitals(e *diagnose.Evidence) []Vital {
 		add("Hit ratio", maybe(e.Lookups().HitRatio(), units.Percent), "since start")
 	}
 	add("Evictions", maybe(e.Rates.Evicted, perSecond), string(e.Settings.Policy.Value))
-	refused, when := refusedWrites(e)
+	refused, when := refusedWrites(r)
 	add("Refused writes", alarm(refused), when)
 	return vitals
 }
 
 // refusedWrites never gives a rate of zero for a server that has refused writes, or has no room for the
 // next: its writers may just have been quiet while it was watched.
-func refusedWrites(e *diagnose.Evidence) (figure Cell, when string) {
+func refusedWrites(r *diagnose.Report) (figure Cell, when string) {
 	const leastShown, atLimit = 0.05, 0.98
+	e := r.Evidence
+	noRoom := func(node *diagnose.Report) bool {
+		return node.Evidence.Fullness().Value >= atLimit && !node.Evidence.Settings.Policy.Value.AllKeys()
+	}
 	switch {
 	case e.Rates.RejectedWrites.Value >= leastShown:
 	case e.Counters.RejectedWrites.Value > 0:
 		return number(e.Counters.RejectedWrites.Value, units.Count), "since start"
-	case e.Fullness().Value >= atLimit && !e.Settings.Policy.Value.AllKeys():
+	case noRoom(r) || slices.ContainsFunc(r.Nodes, noRoom):
 		return unknown, ""
 	}
 	return maybe(e.Rates.RejectedWrites, perSecond), "now"

@@ -47,7 +47,7 @@ func Next(e *diagnose.Evidence) []Step {
 		if e.Source.Service == "" {
 			ask("CONFIG GET 'maxmemory*'", why)
 		} else {
-			steps = append(steps, Step{"rmemdiag check --assume maxmemory=SIZE --assume maxmemory-policy=NAME FILE", why + "; take them from the service's console"})
+			steps = append(steps, Step{"rmemdiag check --assume maxmemory=SIZE --assume maxmemory-policy=NAME FILE", why + ", so take them from the console of the service"})
 		}
 	}
 	if !e.Clients.Largest.Known {
