@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func BenchmarkFalseChanges(b *testing.B) {
 		seed++
 		return nodes{livetest.Examine(b, s, live.Options{Seed: seed})}
 	}
-	var changed, grew float64
+	var changed, grew, anything float64
 	last := sample()
 	for b.Loop() {
 		next := sample()
@@ -33,8 +34,12 @@ func BenchmarkFalseChanges(b *testing.B) {
 				grew++
 			}
 		}
+		if slices.ContainsFunc(r.Families, func(f Family) bool { return f.Changed() }) {
+			anything++
+		}
 		last = next
 	}
 	b.ReportMetric(changed/float64(b.N), "changed/diff")
+	b.ReportMetric(anything/float64(b.N), "any-figure/diff")
 	b.ReportMetric(grew/float64(b.N), "grew/diff")
 }

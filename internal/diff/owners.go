@@ -100,24 +100,29 @@ func firstCapture(e *diagnose.Evidence, patterns []string) *diagnose.Evidence {
 // capturedKeyspace takes from a later keyspace what a capture does not keep: how the keys were looked at.
 func capturedKeyspace(c *diagnose.Capture, later *diagnose.Keyspace, patterns []string) *diagnose.Keyspace {
 	k := &diagnose.Keyspace{AllNamesSeen: later.AllNamesSeen, Sampled: later.Sampled, Patterns: later.Patterns, SizesGuessed: later.SizesGuessed}
+	var weight float64
 	for _, f := range c.Families {
 		k.Families = append(k.Families, diagnose.Family{Pattern: f.Pattern, Keys: f.Keys, Bytes: f.Bytes, NoTTLBytes: diagnose.Exactly(f.NoTTLBytes)})
-		k.Keys, k.Bytes, k.AllNamesSeen = k.Keys.Plus(f.Keys), k.Bytes.Plus(f.Bytes), k.AllNamesSeen && f.Keys.Exact()
+		k.Keys, k.Bytes = k.Keys.Plus(f.Keys), k.Bytes.Plus(f.Bytes)
+		// A capture can rest on a much smaller sample, whose size shows in its bounds.
+		if above := float64(f.Keys.High-f.Keys.Value) / z95; above > 0 {
+			weight = max(weight, above*above/float64(max(f.Keys.Value, 1)))
+		}
+		k.AllNamesSeen = k.AllNamesSeen && f.Keys.Exact() && (f.Bytes.Exact() || len(c.Families) > 1)
 	}
-	all := diagnose.Family{Pattern: "*", Keys: k.Keys, Bytes: k.Bytes}
+	if weight > 0 {
+		k.Sampled = min(k.Sampled, int64(float64(k.Keys.Value)/weight))
+	}
+	all := diagnose.Family{Pattern: "*"}
 	var claims []string
 	for _, size := range c.Claims {
 		if size.Pattern != "" {
 			claims = append(claims, size.Pattern)
 		}
+		all.Keys, all.Bytes = all.Keys.Plus(size.Keys), all.Bytes.Plus(size.Bytes)
 		all.Claimed = append(all.Claimed, diagnose.Claimed{Claim: size.Pattern, Volume: diagnose.Volume{Keys: size.Keys, Bytes: size.Bytes}})
 	}
 	if slices.Equal(claims, patterns) {
-		// The claims keep their own bounds, which the sum of the families' would only blur.
-		all.Keys, all.Bytes = diagnose.Estimate{}, diagnose.Estimate{}
-		for _, part := range all.Claimed {
-			all.Keys, all.Bytes = all.Keys.Plus(part.Keys), all.Bytes.Plus(part.Bytes)
-		}
 		k.Claims, k.Families = claims, []diagnose.Family{all}
 	}
 	return k
