@@ -99,7 +99,10 @@ func TestOwnersOnAServerItsDumpAndItsSnapshots(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
 		server, u := build.Start(t), newUser(t)
 		truth := loadTeams(server, usedBy(server))
-		u.run(0, "snapshot", server.URL(), "--full", "--observe", "0", "-o", "plain.snap")
+		// A first look finishes the rehash of the key table, which would change the sizes between two snapshots.
+		for range 2 {
+			u.run(0, "snapshot", server.URL(), "--full", "--observe", "0", "-o", "plain.snap")
+		}
 		before := decode[ownersReport](u, "keys", "plain.snap")
 		u.saves("rmemdiag.yaml", teamsConfig)
 		u.run(0, "snapshot", server.URL(), "--full", "--observe", "0", "-o", "teams.snap")
@@ -129,7 +132,7 @@ func TestOwnersOnAServerItsDumpAndItsSnapshots(t *testing.T) {
 				t.Errorf("without the patterns, %q has %+v, and truly %+v", team, got, want.Bytes)
 			}
 		}
-		u.sees("are guesses", 0, "keys", "plain.snap")
+		u.sees("of acme and platform", 0, "keys", "plain.snap")
 		u.run(0, "snapshot", "teams.snap", "--redact", "-o", "public.snap")
 		if public := u.opens("public.snap"); strings.Contains(public, "tenant") || strings.Contains(public, "archive") {
 			t.Error("a redacted snapshot holds an owner's pattern")

@@ -86,7 +86,11 @@ func Owners(r *diagnose.Report) *Table {
 		if total.Guessed || total.GrowthGuessed {
 			guessed = append(guessed, OwnerName(total.Name))
 		}
-		t.add(text(OwnerName(total.Name)), number(total.Keys.Value, units.Count), number(total.Bytes.Value, units.Bytes), doubt,
+		keys, size := number(total.Keys.Value, units.Count), number(total.Bytes.Value, units.Bytes)
+		if total.Guessed {
+			keys.Text, size.Text = "~"+keys.Text, "~"+size.Text
+		}
+		t.add(text(OwnerName(total.Name)), keys, size, doubt,
 			percent(total.Bytes.Value, r.Evidence.Keyspace.Bytes.Value), noTTL, growth, rate, largest)
 	}
 	t.Note = joined(" ", growthPeriod(w), guessedOwners(guessed))
