@@ -63,13 +63,13 @@ func AddOwnerGrowth(report *diagnose.Report, owners diagnose.Owners, baseline *d
 	}
 	r := &Result{Old: baseline, New: report.Evidence}
 	if baseline == nil {
-		if r.Old = firstCapture(r.New, owners.Patterns()); r.Old == nil {
+		if r.Old, r.New = firstAndLastLook(r.New, owners.Patterns()); r.Old == nil {
 			return
 		}
 	}
 	old := owners.Divide(r.Old)
 	if old.Unknown != "" {
-		r.New.Notes = append(slices.Clip(r.New.Notes), "Growth by owner is unknown, because in the baseline "+old.Unknown+".")
+		report.Evidence.Notes = append(slices.Clip(report.Evidence.Notes), "Growth by owner is unknown, because in the baseline "+old.Unknown+".")
 		return
 	}
 	before, after := r.Old.Reading(), r.New.Reading()
@@ -82,19 +82,30 @@ func AddOwnerGrowth(report *diagnose.Report, owners diagnose.Owners, baseline *d
 	}
 }
 
-// firstCapture returns the earliest look at the keys before the evidence's own, as evidence; nil if there is none.
-func firstCapture(e *diagnose.Evidence, patterns []string) *diagnose.Evidence {
+// firstAndLastLook returns the earliest look at the keys among the readings, and the evidence as of its own
+// look. They are nil unless those are two looks.
+func firstAndLastLook(e *diagnose.Evidence, patterns []string) (first, last *diagnose.Evidence) {
 	i := slices.IndexFunc(e.Readings, func(r diagnose.Reading) bool {
-		return r.Capture != nil && (len(r.Capture.Families) > 0 || len(r.Capture.Claims) > 0) || r.Keys == diagnose.Known[int64](0)
+		return r.Capture != nil && len(r.Capture.Families) > 0 || r.Keys == diagnose.Known[int64](0)
 	})
-	if i < 0 || !e.Readings[i].At.Before(e.Taken) {
-		return nil
+	if i < 0 {
+		return nil, nil
+	}
+	// A recording joins the figures of one moment with the nearest look.
+	last, own := new(*e), e.Reading().Capture.Families
+	for _, r := range e.Readings {
+		if r.Capture != nil && len(own) > 0 && slices.Equal(r.Capture.Families, own) {
+			last.Taken = r.At
+		}
+	}
+	if !e.Readings[i].At.Before(last.Taken) {
+		return nil, nil
 	}
 	k := &diagnose.Keyspace{AllNamesSeen: true}
 	if capture := e.Readings[i].Capture; capture != nil {
 		k = capturedKeyspace(capture, e.Keyspace, patterns)
 	}
-	return &diagnose.Evidence{Source: e.Source, Taken: e.Readings[i].At, Keyspace: k}
+	return &diagnose.Evidence{Source: e.Source, Taken: e.Readings[i].At, Keyspace: k}, last
 }
 
 // capturedKeyspace takes from a later keyspace what a capture does not keep: how the keys were looked at.

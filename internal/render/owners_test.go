@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/diff"
+	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 )
 
 // ownedResults gives the name to an owner, and puts it into the patterns of a new and a changed family.
@@ -18,7 +19,7 @@ func ownedResults(t *testing.T, name string) (*diagnose.Report, *diff.Result) {
 		census := diagnose.NewCensus().Claiming(owners.Patterns())
 		for prefix, n := range keys {
 			for i := range n {
-				census.AddTo(prefix+name+"*", &diagnose.Key{Name: diagnose.Name(prefix + string(rune('0'+i%10))), Type: "string", Bytes: int64(hours) * 1000}, 1)
+				census.AddTo(prefix+glob.Escape(name)+"*", &diagnose.Key{Name: diagnose.Name(prefix + string(rune('0'+i%10))), Type: "string", Bytes: int64(hours) * 1000}, 1)
 			}
 		}
 		e := fullServer("cache-1:6379")
@@ -30,7 +31,7 @@ func ownedResults(t *testing.T, name string) (*diagnose.Report, *diff.Result) {
 	check(t, err)
 	diff.AddOwners(d, owners)
 	r := reportOn(now)
-	r.Findings = []diagnose.Finding{{Rule: "missing-ttl", Topic: diagnose.TopicExpiry, Severity: diagnose.Warning, Title: "No TTL", Families: []string{"cart" + name + "*"}}}
+	r.Findings = []diagnose.Finding{{Rule: "missing-ttl", Topic: diagnose.TopicExpiry, Severity: diagnose.Warning, Title: "No TTL", Families: []string{"cart" + glob.Escape(name) + "*"}}}
 	r.AssignOwners(owners)
 	diff.AddOwnerGrowth(r, owners, old)
 	return r, d
