@@ -28,7 +28,7 @@ func checkBudgets(p *pass) {
 	var open []string
 	for _, entries := range p.config.Budgets.bySubject() {
 		budget := entries[0]
-		use, subject := p.config.Budgets.measure(p.Evidence, budget), cmp.Or(budget.subject(), "the server")
+		use, subject := budget.measure(p.Evidence), cmp.Or(budget.subject(), "the server")
 		if use.none && budget.subject() != "" && partial == "" {
 			p.Note(fmt.Sprintf("The budget for %s matches no key.", subject))
 		}

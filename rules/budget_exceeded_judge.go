@@ -30,7 +30,7 @@ type budgetVerdict struct {
 // sampling error. It is safe for concurrent use.
 func (b Budgets) Undecided(e *diagnose.Evidence) bool {
 	return e.Keyspace != nil && slices.ContainsFunc(b.Limits, func(budget Budget) bool {
-		use := b.measure(e, budget)
+		use := budget.measure(e)
 		if use.whole || e.Keyspace.Exact || use.hidden != "" {
 			return false
 		}
@@ -120,9 +120,9 @@ func (b Budgets) judgeGrowth(budget Budget, e *diagnose.Evidence, use budgetUse)
 	// A file's size is that of its keys alone, so beside a server only the keys can be compared.
 	if budget.subject() == "" && e.AtRest() != b.Baseline.AtRest() {
 		budget.Family = "*"
-		use = b.measure(e, budget)
+		use = budget.measure(e)
 	}
-	base := b.measure(b.Baseline, budget)
+	base := budget.measure(b.Baseline)
 	if !base.bytes.Known {
 		return budgetVerdict{open: "in the baseline, " + base.missing}
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	someKeysBarred = "some keys are barred to this user by an ACL, or their slot moved"
-	noSuchKeyMet = "the sample met no such key, and not every name was read (--full reads them all)"
+	noSuchKeyMet   = "the sample met no such key, and not every name was read (--full reads them all)"
 )
 
 // budgetUse is what the keys under one budget amount to.
@@ -32,16 +32,16 @@ type budgetUse struct {
 	unseen int64
 	// patterns are the budget's own, or its owner's. An owner's keys are also given as holdings.
 	patterns []string
-	ofOwner bool
+	ofOwner  bool
 	holdings []diagnose.Holding
 }
 
-func (b Budgets) measure(e *diagnose.Evidence, budget Budget) budgetUse {
-	if budget.Owner != "" {
-		return measureOwner(e, b.Owners, budget.Owner)
+func (b Budget) measure(e *diagnose.Evidence) budgetUse {
+	if b.Owner != "" {
+		return measureOwner(e, *cmp.Or(b.Teams, new(diagnose.Owners)), b.Owner)
 	}
-	use := measureBudget(e, budget.Family)
-	use.patterns = []string{budget.Family}
+	use := measureBudget(e, b.Family)
+	use.patterns = []string{b.Family}
 	return use
 }
 

@@ -11,8 +11,6 @@ type Budgets struct {
 	Limits []Budget
 	// Baseline is what growth is measured from: one server's evidence, or the sum of several.
 	Baseline *diagnose.Evidence
-	// Owners are the teams that a Budget can name.
-	Owners diagnose.Owners
 }
 
 // Budget limits one family, one owner, or the whole server. What is left unset is not limited.
@@ -20,8 +18,9 @@ type Budget struct {
 	// Family is a glob over key names. When it and Owner are empty, the budget is for the whole server
 	// and its bytes are used_memory.
 	Family string
-	// Owner is the name of one of Budgets.Owners, in place of a Family.
-	Owner string
+	// Owner, in place of a Family, is the name of one of Teams. The others decide which keys are not its own.
+	Owner       string
+	Teams       *diagnose.Owners
 	Bytes, Keys diagnose.Maybe[int64]
 	// RequireTTL allows no key without a TTL, and LongestTTL, unless 0, none with a longer one.
 	RequireTTL bool

@@ -36,6 +36,9 @@ func (p *parser) budget(node *yaml.Node) error {
 	if b == (rules.Budget{Family: b.Family, Owner: b.Owner}) {
 		return errorAt(node, "a budget needs at least one of bytes, keys, ttl and growth")
 	}
+	if b.Owner != "" {
+		b.Teams = &p.Owners
+	}
 	p.Rules.Budgets.Limits = append(p.Rules.Budgets.Limits, b)
 	// As a family, * would swallow every other, and the keyspace's totals are exact without it.
 	if strings.Trim(b.Family, "*") == "" {

@@ -59,6 +59,5 @@ func (p *parser) checkBudgetOwners() error {
 			return err
 		}
 	}
-	p.Rules.Budgets.Owners = p.Owners
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 func TestOwners(t *testing.T) {
 	got, err := loadText(t, "budgets:\r\n- owner: Équipe Web\r\n  keys: 5\r\nowners:\r\n  Équipe Web: session:*\r\n  42: ['a:*', '*:b', 'a:*']\r\n")
 	want := diagnose.Owners{{Name: "Équipe Web", Patterns: []string{"session:*"}}, {Name: "42", Patterns: []string{"a:*", "*:b"}}}
-	if err != nil || !reflect.DeepEqual(got.Owners, want) || !reflect.DeepEqual(got.Rules.Budgets.Owners, want) || len(got.Patterns) > 0 {
+	if err != nil || !reflect.DeepEqual(got.Owners, want) || !reflect.DeepEqual(got.Rules.Budgets.Limits[0].Teams, &want) || len(got.Patterns) > 0 {
 		t.Errorf("%+v, %v", got, err)
 	}
 }

@@ -24,11 +24,11 @@ func largestOf(d *diff.Result, most int, passes func(*diff.Family) bool, kind st
 }
 
 func newAndGone(d *diff.Result, most int) *Table {
-	t := &Table{Title: "New and gone", Columns: []Column{{"Family", Name}, {"Owner", Name}, {"Is", Label}, {"Keys", Number}, {"Memory", Number}}}
+	t := &Table{Title: "New and gone", Columns: []Column{{"Family", Name}, {"Owner", Name}, {"Is", Label}, {"Keys", Number}, {"Memory", Number}, {"Error", Number}}}
 	arrived, moreArrived := largestOf(d, most, func(f *diff.Family) bool { return f.New }, " new")
 	gone, moreGone := largestOf(d, most, func(f *diff.Family) bool { return f.Gone }, " gone")
 	for _, f := range slices.Concat(arrived, gone) {
-		t.add(text(FamilyName(f.Pattern)), ownersCell(d.FamilyOwners[f.Pattern]), presence(&f), number(f.Keys.Old+f.Keys.New, units.Count), number(f.Bytes.Old+f.Bytes.New, units.Bytes))
+		t.add(text(FamilyName(f.Pattern)), ownersCell(d.FamilyOwners[f.Pattern]), presence(&f), number(f.Keys.Old+f.Keys.New, units.Count), number(f.Bytes.Old+f.Bytes.New, units.Bytes), bounds(f.Bytes.By))
 	}
 	t.Note = joined(" ", moreArrived, moreGone)
 	if len(arrived) > 0 && !d.Old.Keyspace.AllNamesSeen || len(gone) > 0 && !d.New.Keyspace.AllNamesSeen {
