@@ -19,6 +19,7 @@ func Simulate(ctx context.Context, s *Source, scenario embeddedsim.Scenario, opt
 	if err != nil {
 		return nil, err
 	}
+	j.request.Sampling.Sparing = scenario.Trace == nil
 	earlier, err := j.examineBaseline(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the earlier source: %w", err)

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
@@ -33,6 +34,8 @@ type ReuseAge struct {
 	// Watched is multiplied by the seconds spent at this age, in memory or evicted. Used were used at it.
 	Watched Amount `json:"watched,omitzero"`
 	Used    Amount `json:"used,omitzero"`
+	// Passed counts the keys that were seen to outlast it.
+	Passed float64 `json:"passed,omitempty"`
 }
 
 // Amount is some of a panel's keys, and their memory.
@@ -65,6 +68,37 @@ func (r *Reuse) Of(k *Keyspace, pattern string) (ages []ReuseAge) {
 	return ages
 }
 
+// Within returns the seconds after a key's use within which a share of these families' next uses come. It is
+// unknown where too few were seen, or keys were not followed well beyond that time.
+func (r *Reuse) Within(k *Keyspace, share float64, patterns ...string) Maybe[float64] {
+	// A row says little unless so many keys were watched in it, for the whole of the row or of the watch.
+	const fewUses, fewKeys = 200, 5
+	if r == nil || r.ByCounter {
+		return Maybe[float64]{}
+	}
+	var ages []ReuseAge
+	for _, pattern := range patterns {
+		ages = addAges(ages, r.Of(k, pattern))
+	}
+	unused, uses, seen := []float64{1}, 0.0, int64(0)
+	for _, age := range ages {
+		width, left := float64(age.To-age.From), unused[len(unused)-1]
+		if age.Watched.Keys > 0 {
+			left *= math.Exp(-age.Used.Keys * width / age.Watched.Keys)
+		}
+		if age.Watched.Keys >= fewKeys*min(width, r.Seconds) {
+			seen = age.To
+		}
+		unused, uses = append(unused, left), uses+age.Used.Keys
+	}
+	never := unused[len(unused)-1]
+	last := slices.IndexFunc(unused[1:], func(left float64) bool { return left-never <= (1-share)*(1-never) })
+	if uses < fewUses || last < 0 || never > 1-share && seen < 2*ages[last].To {
+		return Maybe[float64]{}
+	}
+	return Known(float64(ages[last].To))
+}
+
 func addAges(sum, more []ReuseAge) []ReuseAge {
 	for _, age := range more {
 		i, found := slices.BinarySearchFunc(sum, age.From, func(a ReuseAge, from int64) int { return cmp.Compare(a.From, from) })
@@ -73,6 +107,7 @@ func addAges(sum, more []ReuseAge) []ReuseAge {
 		}
 		own := &sum[i]
 		own.Found, own.Watched, own.Used = own.Found.Plus(age.Found), own.Watched.Plus(age.Watched), own.Used.Plus(age.Used)
+		own.Passed += age.Passed
 	}
 	return sum
 }

@@ -6,7 +6,9 @@ import "time"
 type Replay struct {
 	Name string
 	// HitRatio is unknown when the workload has no reads.
-	HitRatio                                 Maybe[float64]
+	HitRatio Maybe[float64]
+	// HitRange is set when the hit ratio is only a best guess, and must then be shown with it.
+	HitRange                                 *HitRange
 	EvictedKeys, ExpiredKeys, RejectedWrites int64
 	// StartBytes is used_memory once the changes are made, before any traffic.
 	StartBytes            int64
@@ -21,6 +23,37 @@ type Replay struct {
 	// Memory is used_memory at even steps from the start to the horizon, both included.
 	Memory []int64
 }
+
+// HitRange is where a hit ratio can lie.
+type HitRange struct {
+	Low, High float64
+	Why       Doubt
+	// WatchSeconds is how long to watch the server to narrow the range; 0 when unknown, or when that would not.
+	WatchSeconds float64
+}
+
+// Doubt is why a hit ratio is a range.
+type Doubt string
+
+// The kinds of doubt.
+const (
+	// DoubtGuessed means that nothing shows which keys are read.
+	DoubtGuessed Doubt = "guessed-reads"
+	// DoubtShortWatch means that the run keeps keys for longer than they were followed.
+	DoubtShortWatch Doubt = "short-watch"
+	// DoubtLFU means that the server or the run evicts by frequency, which reuse times tell only roughly.
+	DoubtLFU Doubt = "lfu"
+)
+
+// ReadsKind says what shows which keys are read.
+type ReadsKind string
+
+// The kinds of reads, most trustworthy first.
+const (
+	ReadsTraced   ReadsKind = "trace"
+	ReadsMeasured ReadsKind = "measured"
+	ReadsGuessed  ReadsKind = "guessed"
+)
 
 // FamilyTally is some of one family's keys.
 type FamilyTally struct {
@@ -41,6 +74,7 @@ const (
 // Workload describes replayed traffic.
 type Workload struct {
 	Kind            WorkloadKind
+	Reads           ReadsKind
 	Horizon         time.Duration
 	WritesPerSecond float64
 	ReadsPerSecond  float64

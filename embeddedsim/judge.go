@@ -74,7 +74,7 @@ func Judge(ctx context.Context, report *diagnose.Report, rules []*diagnose.Rule,
 		}
 	}
 	for i := range report.Findings {
-		if err := j.plan(report.NodeOf(&report.Findings[i]), &report.Findings[i]); err != nil {
+		if err := j.plan(ctx, report.NodeOf(&report.Findings[i]), &report.Findings[i]); err != nil {
 			return err
 		}
 	}
@@ -114,7 +114,7 @@ type judge struct {
 	trials   []*trial
 }
 
-func (j *judge) plan(node *diagnose.Report, finding *diagnose.Finding) error {
+func (j *judge) plan(ctx context.Context, node *diagnose.Report, finding *diagnose.Finding) error {
 	evidence := node.Evidence
 	if !slices.ContainsFunc(finding.Fixes, diagnose.Fix.Replayable) {
 		return nil
@@ -132,6 +132,9 @@ func (j *judge) plan(node *diagnose.Report, finding *diagnose.Finding) error {
 	if b == nil {
 		model, err := workload.Infer(evidence, nil, j.families, j.options.Workload)
 		if err != nil {
+			return err
+		}
+		if err := replay.Calibrate(ctx, model); err != nil {
 			return err
 		}
 		// A fix's commands spare every other family.
@@ -249,6 +252,10 @@ func (b *bench) judge(finding *diagnose.Finding, fix *diagnose.Fix) merit {
 		return merit{}
 	}
 	verdict, outcome := c.verdict()
+	if c.restsOnUnseenReads() {
+		verdict, outcome = diagnose.Works, c.hitRatios().text
+		fix.Conditions = append(slices.Clip(fix.Conditions), "the keys that are read again fit in "+units.Bytes(after.result.MaxMemory))
+	}
 	fix.Replay = new(published(&after.result, load))
 	if sweep := b.trial(after.changes, true); sweep != nil && sweep.err == nil {
 		fix.SweepReplay = new(published(&sweep.result, load))

@@ -41,7 +41,10 @@ func (s *simulator) leastMemory(ctx context.Context, target float64, changes []d
 	if best.Name = "no limit"; err != nil {
 		return best, err
 	}
-	if best.HitRatio.Value < target {
+	if r := best.HitRange; best.HitRatio.Value < target && r != nil && r.High >= target {
+		s.notes = append(s.notes, fmt.Sprintf("It is not known whether any amount of memory gives a hit ratio of %.1f%%: with no limit it is %s.", 100*target, hitRatio(&best)))
+		return best, nil
+	} else if best.HitRatio.Value < target {
 		s.notes = append(s.notes, fmt.Sprintf("No amount of memory gives a hit ratio of %.1f%%: with no limit it is %.1f%%.", 100*target, 100*best.HitRatio.Value))
 		return best, nil
 	}
@@ -61,6 +64,11 @@ func (s *simulator) leastMemory(ctx context.Context, target float64, changes []d
 			low = middle
 		}
 	}
-	s.notes = append(s.notes, fmt.Sprintf("The least memory that keeps a hit ratio of %.1f%% is about %s.", 100*target, units.Bytes(max(best.MaxMemory, best.FinalBytes))))
+	least := units.Bytes(max(best.MaxMemory, best.FinalBytes))
+	if best.HitRange != nil {
+		s.notes = append(s.notes, fmt.Sprintf("The best guess at the least memory that keeps a hit ratio of %.1f%% is %s, but the hit ratio there can be %s.", 100*target, least, hitRatio(&best)))
+	} else {
+		s.notes = append(s.notes, fmt.Sprintf("The least memory that keeps a hit ratio of %.1f%% is about %s.", 100*target, least))
+	}
 	return best, nil
 }

@@ -36,7 +36,7 @@ func (c *comparison) success(clear int) outcome {
 		return stated("frees %s at once", units.Bytes(c.freed()))
 	case (change.Setting == "hz" || change.Setting == "active-expire-effort") && c.moments[0].before.bytes > 0:
 		return stated("clears within %s", units.Seconds(c.moments[clear].seconds))
-	case c.hitsGained() >= noticeableHits && after.EvictedKeys > 0 && c.before.result.RejectedWrites == 0:
+	case c.hitsGained() >= noticeableHits && (after.EvictedKeys > 0 || c.finding.Rule == missesRule) && c.before.result.RejectedWrites == 0:
 		return c.hitRatios()
 	case after.EvictedKeys == 0 && math.Abs(float64(after.FinalBytes-c.before.result.FinalBytes)) < sameMemory*float64(after.FinalBytes):
 		if c.before.result.Settings.Policy.Value == diagnose.NoEviction && after.Settings.Policy.Value != diagnose.NoEviction {
@@ -96,9 +96,12 @@ func (c *comparison) newlyEvicted() string {
 	return ""
 }
 
-// hitRatios always rests on a guess: no counter tells which keys are read.
 func (c *comparison) hitRatios() outcome {
-	return stated("hits go from %s to %s (guessed reads)", units.Percent(c.before.result.HitRatio.Value), units.Percent(c.after.result.HitRatio.Value))
+	text := fmt.Sprintf("hits go from %s to %s", units.Percent(c.before.result.HitRatio.Value), hitRatio(&c.after.result))
+	if r := c.after.result.HitRange; r != nil {
+		return stated("%s (%s)", text, remedy(r))
+	}
+	return stated("%s", text)
 }
 
 func (c *comparison) refusals() outcome {

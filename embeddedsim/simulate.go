@@ -82,7 +82,9 @@ func Simulate(ctx context.Context, evidence *diagnose.Evidence, scenario Scenari
 		}
 		results = append(results, least)
 	}
+	s.noteDoubts(results)
 	s.noteGuesses(&results[0])
+	s.noteReuse()
 
 	simulation := &diagnose.Simulation{Source: evidence.Source, Workload: s.workload, Notes: s.notes}
 	for _, result := range results {
@@ -98,6 +100,9 @@ func newSimulator(ctx context.Context, evidence *diagnose.Evidence, scenario *Sc
 	case scenario.Trace == nil:
 		model, err := workload.Infer(evidence, scenario.Earlier, wanted, options.Workload)
 		if err != nil {
+			return nil, err
+		}
+		if err := replay.Calibrate(ctx, model); err != nil {
 			return nil, err
 		}
 		s.workload, s.workload.Horizon = model.Workload, defaultHorizon
@@ -174,7 +179,6 @@ func (s *simulator) noteGuesses(first *replay.Result) {
 	if s.workload.Kind == diagnose.WorkloadTrace || !first.HitRatio.Known {
 		return
 	}
-	s.notes = append(s.notes, "Hit ratios rest on a guess at which keys are read. Replay a trace to be sure.")
 	const farApart = 0.05
 	if seen, known := cmp.Or(s.evidence.Rates.HitRatio(), s.evidence.Lookups().HitRatio()).Get(); known && math.Abs(seen-first.HitRatio.Value) > farApart {
 		s.notes = append(s.notes, fmt.Sprintf("The server's own hit ratio is %s, which the unchanged run does not keep: compare the runs with each other, not with it.", units.Percent(seen)))

@@ -232,10 +232,21 @@ func TestModelledReadsPredictAnotherLimit(t *testing.T) {
 		}
 		return e.Evidence()
 	}
-	runs := simulate(t, play("10mb"), set("maxmemory=3mb,25mb"), embeddedsim.Options{}).Runs
+	e, limits := play("10mb"), set("maxmemory=3mb,25mb")
+	guessed, measured := simulate(t, e, limits, embeddedsim.Options{Workload: []string{"skew=0.9"}}), simulate(t, e, limits, embeddedsim.Options{})
+	if guessed.Workload.Reads != diagnose.ReadsGuessed || measured.Workload.Reads != diagnose.ReadsMeasured {
+		t.Errorf("the reads are %s with a skew, and %s without", guessed.Workload.Reads, measured.Workload.Reads)
+	}
 	for i, limit := range []string{"10mb", "3mb", "25mb"} {
-		if want := play(limit).Rates.HitRatio().Value; math.Abs(runs[i].HitRatio.Value-want) > 0.02 {
-			t.Errorf("at %s the model hits %.3f, and the traffic itself %.3f", limit, runs[i].HitRatio.Value, want)
+		want := play(limit).Rates.HitRatio().Value
+		if got := guessed.Runs[i].HitRatio.Value; math.Abs(got-want) > 0.02 {
+			t.Errorf("at %s Zipf's law hits %.3f, and the traffic itself %.3f", limit, got, want)
+		}
+		// One look cannot speak of more memory.
+		if run := measured.Runs[i]; limit == "25mb" {
+			wantInRange(t, run, want)
+		} else {
+			wantFigure(t, run, want, 0.02)
 		}
 	}
 }

@@ -122,7 +122,7 @@ func (c *comparison) decide() (diagnose.Verdict, outcome) {
 	case c.startsRefusals():
 		return diagnose.Partial, c.refusals()
 	case gone(last) && c.reordersEviction() && c.hitsGained() <= -noticeableHits:
-		// Guessed reads have popularity but no recency, so they cannot speak against LRU.
+		// Modelled reads have popularity but little recency, so they cannot speak against LRU.
 		return diagnose.NotSimulated, stated("only a trace can show its hit ratio")
 	case first < 0 && c.better():
 		return diagnose.Partial, c.improvement()

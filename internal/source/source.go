@@ -41,6 +41,8 @@ type Sampling struct {
 	Full   bool
 	// ReadMembers allows a sample of the members of collections to be read.
 	ReadMembers bool
+	// Sparing asks only some strings for their TTL and idle time, which count as hits. It is enough for a replay.
+	Sparing bool
 	// Observe is how long to watch the counters for rates.
 	Observe time.Duration
 	// Seed chooses the sample; 0 chooses at random.

@@ -161,6 +161,7 @@ func (rec *Recording) describe(summary trace.Summary) {
 	seconds := max(length.Seconds(), 1)
 	w := rec.model.Workload
 	w.Kind, w.Horizon = diagnose.WorkloadTrace, time.Duration(min(length, engine.Span(1<<62)))*time.Microsecond
+	w.Reads = diagnose.ReadsTraced
 	w.ReadsPerSecond, w.WritesPerSecond = reads/seconds, (float64(len(rec.requests))-reads)/seconds
 	w.Measured = append(w.Measured, units.Plural(int64(len(rec.requests)), "request")+" for "+units.Plural(int64(len(rec.keys)), "key"))
 	if grown > 0 {

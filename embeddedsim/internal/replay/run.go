@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/embeddedsim/internal/engine"
@@ -45,16 +46,48 @@ type run struct {
 
 // Run replays the model's traffic on a weighted sample of its keys.
 func Run(ctx context.Context, model *workload.Model, plan Plan) (Result, error) {
-	config, err := plan.config(model.Source)
+	r, err := play(ctx, model, plan)
 	if err != nil {
 		return Result{}, err
+	}
+	result := r.result(r.read().Counts)
+	if hitRatio, known := result.HitRatio.Get(); known {
+		outcome := workload.Outcome{
+			Settings: &result.Settings, Changed: len(plan.Changes) > 0 || plan.ExactLRU, HitRatio: hitRatio,
+			Keys: map[*workload.Group]float64{}, Evicts: result.EvictedKeys > 0,
+		}
+		for _, s := range r.streams {
+			outcome.Keys[s.group] = float64(r.Tallies[s.class].Entries) * s.weight
+		}
+		result.HitRange = model.Doubt(outcome)
+	}
+	return result, nil
+}
+
+// Calibrate ties a model with measured reuse times to the server's own hit ratio, by a short run of it as it is.
+func Calibrate(ctx context.Context, model *workload.Model) error {
+	const ages, entries, longest = 16, 3000, 7 * 86400
+	if age := model.EvictionAge(); age > 0 {
+		r, err := play(ctx, model, Plan{Horizon: time.Duration(min(max(ages*age, 1), longest) * float64(time.Second)), Entries: entries})
+		if err != nil {
+			return err
+		}
+		model.Calibrate(r.absent())
+	}
+	return nil
+}
+
+func play(ctx context.Context, model *workload.Model, plan Plan) (*run, error) {
+	config, err := plan.config(model.Source)
+	if err != nil {
+		return nil, err
 	}
 	changes, err := plan.byGroup(model, func(string) bool { return false })
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	if err := checkVolume(model, &plan); err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	horizon := engine.Span(plan.Horizon)
 	config.Grain = max(horizon/grains, 1)
@@ -75,7 +108,7 @@ func Run(ctx context.Context, model *workload.Model, plan Plan) (Result, error) 
 			r.observe()
 		}
 	}
-	return r.result(r.read().Counts), ctx.Err()
+	return r, ctx.Err()
 }
 
 // checkVolume refuses traffic whose byte counts would overflow.
@@ -145,9 +178,20 @@ func (r *run) read() engine.Reading {
 	reading := r.Read()
 	seconds := r.elapsed(reading.At)
 	lookups := int64(r.model.Workload.ReadsPerSecond * seconds)
-	reading.Misses = min(int64(r.model.Misses(seconds, float64(reading.Misses))), lookups)
+	reading.Misses = min(int64(r.model.Misses(r.absent())*seconds), lookups)
 	reading.Hits = lookups - reading.Misses
 	return reading
+}
+
+// absent is the rate so far at which the keys that are read were not there.
+func (r *run) absent() float64 {
+	var count int64
+	for _, s := range r.streams {
+		if p := s.group.Popular; p != nil && !p.Unread {
+			count += r.Tallies[s.class].Misses
+		}
+	}
+	return float64(count) / max(r.elapsed(r.Now()), 1e-6)
 }
 
 // queue is a binary heap of streams by their next request. None is ever added or taken out.

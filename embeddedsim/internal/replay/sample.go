@@ -49,7 +49,7 @@ func peakKeys(g *workload.Group, changes keyChanges, horizon float64) float64 {
 	}
 	peak := g.Keys + g.Writes*stay
 	if g.Popular != nil {
-		return max(g.Keys, min(peak, g.Popular.Keys))
+		return max(g.Keys, min(peak, g.Popular.Keys()))
 	}
 	if stay < horizon {
 		return max(g.Keys, g.Writes*stay)
@@ -78,8 +78,18 @@ func (s *server) sample(g *workload.Group, class engine.Class, changes keyChange
 	sizes, left, idle, frequency := s.shuffled(g.Sizes.Slices(n)), g.Left.Slices(n), g.Idle.Slices(n), g.Frequency.Slices(n)
 	var numbers []uint64
 	if g.Popular != nil {
+		var relative []float64
+		numbers, relative = g.Popular.Residents(n, weight)
+		var total float64
+		for i := range sizes {
+			sizes[i] *= relative[i]
+			total += sizes[i]
+		}
+		for i := range sizes {
+			sizes[i] *= float64(n) / total
+		}
 		// A read does not renew a TTL, so the two are unrelated.
-		numbers, left = g.Popular.Residents(n, weight), s.shuffled(left)
+		left = s.shuffled(left)
 	}
 	keys = make([]resident, n)
 	for i := range keys {

@@ -75,6 +75,13 @@ func (s *stream) repace(r *run, now, before mark, counts engine.Counts) {
 	if lost := counts.Evicted + counts.Rejected; lost > 0 && s.group.Popular.Refills {
 		residence = float64(max(now.tally.Entries, 1)) * s.weight / float64(lost) * max(now.at-before.at, 1).Seconds()
 	}
+	// A rate of losses overstates it where most keys are hot, and there is none while the keys gather.
+	if keys := float64(max(now.tally.Entries, 1)) * s.weight; s.group.Popular.Refills {
+		if keys > 1.1*s.gathered || keys < s.gathered/1.1 {
+			s.gathered, s.gathering = keys, s.group.Popular.Gathering(keys)
+		}
+		residence = min(residence, s.gathering)
+	}
 	s.pace(r, residence, counts.Evicted > 0)
 }
 

@@ -16,12 +16,16 @@ type stream struct {
 	class   engine.Class
 	weight  float64
 	changes keyChanges
-	sizes   []int64
+	// sizes are those of new keys, to which a change can add a TTL's bytes.
+	sizes    []float64
+	ttlBytes int64
 	// next is the time of the next request and interval that between two, in microseconds from the start.
 	next, interval float64
 	// written counts the keys written, and firstNumber is the number of the first new one.
 	written, firstNumber uint64
 	draw                 workload.Draw
+	// gathering is the seconds in which gathered different keys are asked for.
+	gathered, gathering float64
 	rounds
 }
 
@@ -30,15 +34,13 @@ func (r *run) newStream(g *workload.Group, class engine.Class, changes keyChange
 	if !s.active() {
 		return s
 	}
-	var addedTTL int64
 	if !g.HasTTL() && changes.added > 0 {
-		addedTTL = r.ttlBytes
+		s.ttlBytes = r.ttlBytes
 	}
-	for _, size := range r.shuffled(g.Sizes.Slices(writtenSizes)) {
-		s.sizes = append(s.sizes, int64(math.Round(size*g.WrittenBytes))+addedTTL)
-	}
+	s.sizes = r.shuffled(g.Sizes.Slices(writtenSizes))
 	switch {
 	case g.Popular != nil:
+		s.draw = g.Popular.Draw()
 		s.pace(r, g.Popular.Residence, false)
 	case g.Growth > 0:
 		s.interval = leastGrowthInterval
@@ -64,7 +66,7 @@ func (s *stream) pace(r *run, residence float64, evicting bool) {
 		// A popular key's counter has to outrun its decay.
 		rate = max(rate, workload.RequestsPerResidence/float64(60*settings.LFUDecayTime.Value))
 	}
-	s.draw = s.group.Popular.AtMost(rate)
+	s.draw.Limit(rate)
 	s.interval = s.weight / s.draw.Requests * float64(engine.Second)
 }
 
@@ -75,14 +77,15 @@ func (s *stream) request(r *run) {
 	case s.group.Growth > 0:
 		s.grow(r)
 	default:
-		s.write(r, keyID(s.class, s.firstNumber+s.written))
+		s.write(r, keyID(s.class, s.firstNumber+s.written), 1)
 	}
 	s.next += s.interval
 }
 
-func (s *stream) write(r *run, id engine.ID) {
+// write writes a key of a kind whose mean size is a share of the group's.
+func (s *stream) write(r *run, id engine.ID, share float64) {
 	s.written++
-	r.Set(id, s.class, s.sizes[s.written%writtenSizes], s.expireAt(r))
+	r.Set(id, s.class, int64(math.Round(s.sizes[s.written%writtenSizes]*share*s.group.WrittenBytes))+s.ttlBytes, s.expireAt(r))
 }
 
 func (s *stream) expireAt(r *run) engine.Time {
@@ -98,7 +101,8 @@ func (s *stream) expireAt(r *run) engine.Time {
 
 // ask reads a key by popularity, and writes it when it is absent.
 func (s *stream) ask(r *run) {
-	id := keyID(s.class, uint64(s.draw.Rank(r.random.Float())/s.weight))
+	number, size := s.draw.Next(r.random.Float(), s.weight)
+	id := keyID(s.class, number)
 	if r.Get(id, s.class) {
 		return
 	}
@@ -109,7 +113,7 @@ func (s *stream) ask(r *run) {
 	if !s.group.Popular.Refills {
 		return
 	}
-	s.write(r, id)
+	s.write(r, id, size)
 }
 
 // filling reports whether a write now would run ahead of the measured rate. The popularity is fitted

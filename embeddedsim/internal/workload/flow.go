@@ -44,7 +44,7 @@ func (m *Model) measure(earlier *diagnose.Evidence) (flow, error) {
 		return f, err
 	}
 	f := m.flowOf(e.Rates)
-	if created := f.volatile + f.persistent + f.refused; commandRate(e, stringWrites) > 1.2*created {
+	if created := f.volatile + f.persistent + f.refused; commandRate(e, stringWrites) > 1.03*created {
 		f.overwrites = commandRate(e, stringWrites) - created
 	}
 	seen := (f.volatile + f.persistent + f.refused + f.overwrites + commandRate(e, collectionWrites)) * f.seconds

@@ -37,7 +37,7 @@ func (m *Model) addFamilies() {
 		}
 		rest.Keys, rest.Bytes, rest.NoTTLKeys, rest.NoTTLBytes = rest.Keys.Plus(f.Keys), rest.Bytes.Plus(f.Bytes), rest.NoTTLKeys.Plus(f.NoTTLKeys), rest.NoTTLBytes.Plus(f.NoTTLBytes)
 		rest.TTL, rest.Idle, rest.Frequency, rest.Sizes = rest.TTL.Plus(f.TTL), rest.Idle.Plus(f.Idle), rest.Frequency.Plus(f.Frequency), rest.Sizes.Plus(f.Sizes)
-		rest.LongestTTLMillis = max(rest.LongestTTLMillis, f.LongestTTLMillis)
+		rest.Sampled, rest.LongestTTLMillis = rest.Sampled+f.Sampled, max(rest.LongestTTLMillis, f.LongestTTLMillis)
 	}
 	m.addFamily(rest)
 	if keys, bytes := float64(keyspace.ExpiredKeys.Value.Value), float64(keyspace.ExpiredBytes.Value.Value); keys > 0 && bytes > 0 {

@@ -23,11 +23,10 @@ type Model struct {
 	FamiliesOnly bool
 
 	wanted []string
-	// fixedMisses is the rate of reads that miss whatever is resident, and refills that at which
-	// popular keys are now found absent.
-	fixedMisses, refills float64
-	// missShare is the share of the refills that follow a miss, and readShare that of reads among requests.
-	missShare, readShare float64
+	// fits holds the groups whose traffic was measured, and evictionAge the seconds that an unused key stays.
+	fits        []*fitted
+	evictionAge float64
+	lookups     lookups
 }
 
 // Group is keys of one family that are alike enough to be replayed as one. It has at most one kind
@@ -130,14 +129,13 @@ func Infer(e, earlier *diagnose.Evidence, wanted, overrides []string) (*Model, e
 	if err != nil {
 		return nil, err
 	}
+	flow = m.steadied(flow)
 	m.placeWrites(&flow)
 	if err := m.override(&flow, given); err != nil {
 		return nil, err
 	}
-	for _, g := range m.Groups {
-		m.Workload.WritesPerSecond += g.Writes
-	}
 	m.placeReads(&flow, given)
+	m.Workload.WritesPerSecond = sum(m.Groups, writesOf)
 	m.placeGrowth(&flow)
 	return m, nil
 }

@@ -19,6 +19,11 @@ type overrides struct {
 	spelled []string
 }
 
+// describeTraffic reports whether the user's word stands in for what idle times would show.
+func (o *overrides) describeTraffic() bool {
+	return o.reads.Known || o.hitRatio.Known || o.skew.Known || o.coldAfter.Known || len(o.newKeys) > 0
+}
+
 type keyInput struct {
 	name string
 	// pattern is empty for all families.

@@ -1,7 +1,9 @@
 package jsonreport
 
 import (
+	"cmp"
 	"io"
+	"math"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 )
@@ -23,6 +25,7 @@ type simulation struct {
 
 type workload struct {
 	Kind            diagnose.WorkloadKind `json:"kind"`
+	Reads           diagnose.ReadsKind    `json:"reads"`
 	HorizonSeconds  float64               `json:"horizon_seconds"`
 	WritesPerSecond float64               `json:"writes_per_second"`
 	ReadsPerSecond  float64               `json:"reads_per_second"`
@@ -34,6 +37,7 @@ type workload struct {
 type run struct {
 	Name             string                  `json:"name"`
 	HitRatio         diagnose.Maybe[float64] `json:"hit_ratio"`
+	HitRange         *hitRange               `json:"hit_ratio_range"`
 	EvictedKeys      int64                   `json:"evicted_keys"`
 	ExpiredKeys      int64                   `json:"expired_keys"`
 	RejectedWrites   int64                   `json:"rejected_writes"`
@@ -46,6 +50,23 @@ type run struct {
 	Memory           []int64                 `json:"memory"`
 }
 
+// hitRange is an estimate, with why it is one.
+type hitRange struct {
+	Value        float64                 `json:"value"`
+	Low          float64                 `json:"low"`
+	High         float64                 `json:"high"`
+	Reason       diagnose.Doubt          `json:"reason"`
+	WatchSeconds diagnose.Maybe[float64] `json:"watch_seconds"`
+}
+
+func newHitRange(run *diagnose.Replay) *hitRange {
+	r := run.HitRange
+	if r == nil {
+		return nil
+	}
+	return &hitRange{run.HitRatio.Value, r.Low, r.High, r.Why, given(math.Ceil(r.WatchSeconds))}
+}
+
 type familyTally struct {
 	Pattern string `json:"pattern"`
 	diagnose.Tally
@@ -56,7 +77,7 @@ func newSimulation(s *diagnose.Simulation) *simulation {
 		return nil
 	}
 	w := s.Workload
-	return &simulation{workload{w.Kind, w.Horizon.Seconds(), w.WritesPerSecond, w.ReadsPerSecond, w.GuessedRate, list(w.Measured), list(w.Guessed)}, each(s.Runs, newRun), list(s.Notes)}
+	return &simulation{workload{w.Kind, cmp.Or(w.Reads, diagnose.ReadsGuessed), w.Horizon.Seconds(), w.WritesPerSecond, w.ReadsPerSecond, w.GuessedRate, list(w.Measured), list(w.Guessed)}, each(s.Runs, newRun), list(s.Notes)}
 }
 
 func newRun(r *diagnose.Replay) *run {
@@ -64,5 +85,5 @@ func newRun(r *diagnose.Replay) *run {
 		return nil
 	}
 	evicted := each(r.Evicted, func(f *diagnose.FamilyTally) familyTally { return familyTally(*f) })
-	return &run{r.Name, r.HitRatio, r.EvictedKeys, r.ExpiredKeys, r.RejectedWrites, r.StartBytes, r.PeakBytes, r.FinalBytes, r.FullAfterSeconds, r.MaxMemory, evicted, list(r.Memory)}
+	return &run{r.Name, r.HitRatio, newHitRange(r), r.EvictedKeys, r.ExpiredKeys, r.RejectedWrites, r.StartBytes, r.PeakBytes, r.FinalBytes, r.FullAfterSeconds, r.MaxMemory, evicted, list(r.Memory)}
 }

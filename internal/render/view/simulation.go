@@ -51,23 +51,36 @@ func Runs(s *diagnose.Simulation) *Table {
 	}}
 	// Bars help only where they would differ by enough to see.
 	bars := slices.ContainsFunc(s.Runs, func(run diagnose.Replay) bool { return math.Abs(run.HitRatio.Value-s.Runs[0].HitRatio.Value) >= 0.05 })
+	// A bar would pass a guess off as a figure.
+	bars = bars && !slices.ContainsFunc(s.Runs, func(run diagnose.Replay) bool { return run.HitRange != nil })
 	for i, run := range s.Runs {
 		hits := blank
 		if bars && run.HitRatio.Known {
 			hits = bar(int64(run.HitRatio.Value*1000), 1000)
 		}
-		t.add(text(names[i]), maybe(run.HitRatio, hitPercent), hits, number(run.EvictedKeys, units.Count), number(run.ExpiredKeys, units.Count),
+		t.add(text(names[i]), hitRatioOf(run), hits, number(run.EvictedKeys, units.Count), number(run.ExpiredKeys, units.Count),
 			alarm(number(run.RejectedWrites, units.Count)), number(run.PeakBytes, units.Bytes), number(run.FinalBytes, units.Bytes), whenFull(run))
 	}
 	t.dropSilentColumns()
 	return t
 }
 
+// hitRatioOf never gives a guess without its range.
+func hitRatioOf(run diagnose.Replay) Cell {
+	r := run.HitRange
+	if r == nil {
+		return maybe(run.HitRatio, hitPercent)
+	}
+	return maybe(run.HitRatio, func(guess float64) string {
+		return fmt.Sprintf("%.0f-%.0f%% (guess %.0f%%)", math.Floor(100*r.Low), math.Ceil(100*r.High), 100*guess)
+	})
+}
+
 // runsAtAnyLoad leaves out the times and counts, which would only repeat the guess at the rate of writes.
 func runsAtAnyLoad(s *diagnose.Simulation, title string, names []string) *Table {
 	t := &Table{Title: remark("Runs", workloadBasis(s.Workload)), Columns: []Column{{title, Words}, {"Hit ratio", Number}, {"At once", Number}, {"As more keys come", Words}}}
 	for i, run := range s.Runs {
-		t.add(text(names[i]), maybe(run.HitRatio, hitPercent), number(run.StartBytes, units.Bytes), course(run))
+		t.add(text(names[i]), hitRatioOf(run), number(run.StartBytes, units.Bytes), course(run))
 	}
 	t.dropSilentColumns()
 	return t

@@ -110,6 +110,7 @@ func (l *keyReader) enter(ctx context.Context, db *database) (bool, error) {
 	if db.refused {
 		return false, nil
 	}
+	l.untimed = !db.hasTTL
 	err := l.conn.Select(ctx, db.index)
 	if db.refused = conn.ClassOf(err) == conn.Refused; db.refused {
 		return false, nil

@@ -27,6 +27,8 @@ type keyReader struct {
 	questions []question
 	// words holds the types and encodings seen, so that records share them.
 	words map[string]string
+	// untimed is set while the selected database is one in which INFO counts no key with a TTL.
+	untimed bool
 	// hits counts our lookups in keyspace_hits.
 	hits int64
 
@@ -90,6 +92,9 @@ func (l *keyReader) probe(ctx context.Context) error {
 	allows := func(args ...any) (allowed bool) {
 		if err == nil {
 			_, allowed, err = l.try(ctx, args...)
+		}
+		if name := args[0]; allowed && name != "SCAN" && name != "MEMORY" {
+			l.own.note(name != "STRLEN", false)
 		}
 		return allowed
 	}

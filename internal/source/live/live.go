@@ -19,7 +19,10 @@ type Options struct {
 	Full bool
 	// ReadMembers allows a sample of members to be read, even where that touches their collections.
 	ReadMembers bool
-	// Observe is how long to watch the counters for rates.
+	// Sparing leaves out questions that count as hits, by letting strings stand for others of their family and
+	// size. Sizes stay as exact, but the TTLs and idle times of single keys do not.
+	Sparing bool
+	// Observe is how long to watch the counters for rates, and from a few seconds on, keys for their reuse.
 	Observe time.Duration
 	// Seed chooses the sample; 0 chooses at random.
 	Seed uint64
@@ -64,7 +67,7 @@ func Examine(ctx context.Context, c *conn.Conn, options Options) (*diagnose.Evid
 	}
 	defer s.detach()
 	s.clock = cmp.Or(options.Clock, s.clock)
-	if err := s.observe(ctx, options.Observe); err != nil {
+	if err := s.observe(ctx, options); err != nil {
 		return nil, err
 	}
 	if err := s.describe(ctx, options.Assume); err != nil {
@@ -76,6 +79,12 @@ func Examine(ctx context.Context, c *conn.Conn, options Options) (*diagnose.Evid
 	} else if err := addKeyspace(ctx, s, options); err != nil {
 		return nil, err
 	}
+	if last := len(e.Readings) - 1; last > 0 && e.Keyspace != nil && options.captures() {
+		if err := s.capture(ctx, &e.Readings[last], options); err != nil {
+			return nil, err
+		}
+	}
+	e.Footprint.Hits, e.Footprint.Reclaimed = e.Footprint.Hits+s.observed.Hits, e.Footprint.Reclaimed+s.observed.Reclaimed
 	e.Footprint.Commands += s.commands()
 	e.Footprint.Seconds = time.Since(start).Seconds()
 	return e, nil
@@ -94,6 +103,9 @@ func addKeyspace(ctx context.Context, primary *server, options Options) error {
 			holder.detach()
 		}()
 		e.Notes = append(e.Notes, "The keys were read on the replica "+holder.evidence.Source.Name+".")
+	}
+	if options.Sparing && !options.Full {
+		holder.sparing = &sparing{asked: askedForReplay}
 	}
 	return inspectKeys(ctx, holder, e, options)
 }

@@ -91,9 +91,8 @@ func (l *keyReader) measureBatch(ctx context.Context, names []string, depth deta
 	records := make([]*record, len(names))
 	for i, name := range names {
 		records[i] = newRecord(name)
-		l.askBasics(ctx, records[i])
 	}
-	if err := l.send(ctx); err != nil {
+	if err := l.measureBasics(ctx, records, depth); err != nil {
 		return nil, err
 	}
 	for _, r := range records {
@@ -107,13 +106,28 @@ func (l *keyReader) measureBatch(ctx context.Context, names []string, depth deta
 	return records, l.deepen(ctx, records, l.usualDepth)
 }
 
-func (l *keyReader) askBasics(ctx context.Context, r *record) {
-	var name any = r.name
-	if l.can.usage {
-		l.ask(ctx, r, factUsage, "MEMORY", "USAGE", name)
+func (l *keyReader) measureBasics(ctx context.Context, records []*record, depth detail) error {
+	if l.sparing != nil && l.can.usage && depth == tallying {
+		return l.measureSparingly(ctx, records)
 	}
-	l.ask(ctx, r, factTTL, l.can.ttl, name)
-	l.ask(ctx, r, factType, "TYPE", name)
+	for _, r := range records {
+		if l.can.usage {
+			l.ask(ctx, r, factUsage, "MEMORY", "USAGE", r.name)
+		}
+		l.askLookups(ctx, r, depth)
+	}
+	return l.send(ctx)
+}
+
+// askLookups asks the questions that count as hits, but for those whose answers are known.
+func (l *keyReader) askLookups(ctx context.Context, r *record, depth detail) {
+	var name any = r.name
+	if !l.untimed || depth == listing || l.thorough {
+		l.ask(ctx, r, factTTL, l.can.ttl, name)
+	}
+	if r.kind == "" {
+		l.ask(ctx, r, factType, "TYPE", name)
+	}
 	if l.can.use != "" {
 		l.ask(ctx, r, factUse, "OBJECT", l.can.use, name)
 	}
@@ -186,6 +200,7 @@ func (l *keyReader) send(ctx context.Context) error {
 		return err
 	}
 	now := l.serverNow()
+	l.own.bytes += requestBytes(cmds)
 	for _, q := range questions {
 		switch err := q.cmd.Err(); {
 		case err == nil:
@@ -195,6 +210,9 @@ func (l *keyReader) send(ctx context.Context) error {
 		case q.fact <= factType:
 			q.about.hidden = true
 			l.noteHidden(q.about.name)
+		}
+		if q.fact != factUsage && conn.ClassOf(q.cmd.Err()) == conn.None {
+			l.own.note(q.fact != factLength && q.fact != factGroups, !q.about.gone)
 		}
 	}
 	return nil

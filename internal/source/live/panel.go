@@ -51,8 +51,8 @@ type Panel struct {
 
 	// misses counts our own lookups that missed since the server's counter, last seen at missesSeen, began.
 	misses, missesSeen int64
-	// sentBytes counts what our commands added to the server's input.
-	sentBytes int64
+	// hits and sentBytes count what our commands added to the server's hits and input.
+	hits, sentBytes int64
 }
 
 // NewPanel returns a panel that has sent nothing yet.

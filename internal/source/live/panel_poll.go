@@ -193,7 +193,9 @@ func (p *Panel) ask(ctx context.Context, c *conn.Conn, members []*member, comman
 				continue
 			}
 			found := isNumber && number != -2
-			if !found && command[0] != "MEMORY" {
+			if looksUp := command[0] != "MEMORY"; looksUp && found {
+				p.hits++
+			} else if looksUp {
 				p.misses++
 			}
 			answer(m, number, found)

@@ -34,6 +34,9 @@ func (t *lifeTable) watch(from, to, bytes float64) {
 		row := t.at(from)
 		seconds := min(to, float64(row.To)) - from
 		row.Watched, from = row.Watched.Plus(diagnose.Amount{Keys: seconds, Bytes: seconds * bytes}), float64(row.To)
+		if to >= from {
+			row.Passed++
+		}
 	}
 }
 
@@ -54,7 +57,7 @@ func (t *lifeTable) fade(factor float64) (found float64) {
 		for _, amount := range []*diagnose.Amount{&row.Found, &row.Watched, &row.Used} {
 			amount.Keys, amount.Bytes = amount.Keys*factor, amount.Bytes*factor
 		}
-		found += row.Found.Keys
+		row.Passed, found = row.Passed*factor, found+row.Found.Keys
 	}
 	return found
 }
@@ -66,7 +69,7 @@ func (t *lifeTable) ages() []diagnose.ReuseAge {
 		for _, amount := range []*diagnose.Amount{&row.Found, &row.Watched, &row.Used} {
 			amount.Keys, amount.Bytes = math.Round(amount.Keys*100)/100, math.Round(amount.Bytes)
 		}
-		if row.Found.Keys+row.Watched.Keys > 0 {
+		if row.Passed = math.Round(row.Passed*100) / 100; row.Found.Keys+row.Watched.Keys > 0 {
 			ages = append(ages, row)
 		}
 	}

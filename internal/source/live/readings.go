@@ -28,18 +28,30 @@ type observation struct {
 	asked time.Time
 	// sent holds our own commands since the first reading, which are no part of the server's traffic.
 	sent [][]any
+	// panel is nil unless keys are followed.
+	panel *Panel
 }
 
 // observe takes the readings that the evidence rests on, about one a second. The one in attach came
 // before them all, so that what the server allocates for our sake is not growth.
-func (s *server) observe(ctx context.Context, period time.Duration) error {
-	var o observation
+func (s *server) observe(ctx context.Context, options Options) error {
+	panel, err := s.startPanel(ctx, options)
+	if err != nil {
+		return err
+	}
+	o, period := observation{panel: panel}, options.Observe
+	s.own = lookCost{}
 	if err := s.addReading(ctx, &o); err != nil {
 		return err
 	}
 	steps := min(max(int(period.Round(time.Second)/time.Second), 1), mostReadings)
 	step, start := period/time.Duration(steps), o.asked
-	for i := 1; period > 0 && (i <= steps || o.needsConfirming()); i++ {
+	for i := 1; period > 0 && (i <= steps || o.needsConfirming() || o.needsMoreReads()); i++ {
+		if capturesAt(i-1, steps, options) {
+			if err := s.capture(ctx, &o.readings[i-1], options); err != nil {
+				return err
+			}
+		}
 		s.clock.Sleep(ctx, max(start.Add(time.Duration(i)*step).Sub(s.clock.Now()), step/2))
 		if err := s.addReading(ctx, &o); err != nil {
 			return err
@@ -47,10 +59,14 @@ func (s *server) observe(ctx context.Context, period time.Duration) error {
 		o.readings[i].StepSeconds = step.Seconds()
 	}
 	e := s.evidence
+	if o.panel != nil {
+		e.Reuse, s.own.bytes = o.panel.Reuse(), s.own.bytes+o.panel.sentBytes
+		s.observed.Hits += o.panel.hits
+	}
 	if period > 0 {
 		infoevidence.AddSeries(e, o.first, o.readings)
 	}
-	s.discountOwnTraffic(o.sent)
+	s.discountOwnTraffic(&o)
 	s.clockAhead = e.Taken.Sub(o.asked)
 	e.Source.Kind, e.Source.Name, e.Source.ClientArgs = diagnose.SourceLive, s.conn.Target().String(), s.conn.Target().ClientArgs()
 	return s.addMemoryStats(ctx)
@@ -59,6 +75,14 @@ func (s *server) observe(ctx context.Context, period time.Duration) error {
 // needsConfirming reports whether the data has grown in too few readings to say that it goes on.
 func (o *observation) needsConfirming() bool {
 	return len(o.readings) < leastTrendReadings && diagnose.Between(o.readings[0], o.readings[len(o.readings)-1]).Data.Value >= notableGrowth
+}
+
+// needsMoreReads reports whether a cache that evicts has had too few reads to tell its hit ratio.
+func (o *observation) needsMoreReads() bool {
+	const enough = 1000
+	d := diagnose.Between(o.readings[0], o.readings[len(o.readings)-1])
+	evicts := o.first.Counters.Evicted.Value > 0 && isFull(o.first)
+	return len(o.readings) < leastTrendReadings && evicts && d.Hits.Value > 0 && d.Hits.Value+d.Misses.Value < enough
 }
 
 // addReading reads the server into s.evidence and the series.
@@ -81,6 +105,10 @@ func (s *server) addReading(ctx context.Context, o *observation) error {
 	if e.Taken.IsZero() {
 		e.Taken = asked.UTC()
 	}
+	if o.panel != nil {
+		o.panel.Discount(e)
+	}
+	s.own.discount(old, e)
 	reading := e.Reading()
 	if o.first == nil {
 		o.first = e
@@ -94,7 +122,10 @@ func (s *server) addReading(ctx context.Context, o *observation) error {
 	}
 	s.fields, s.evidence = fields, e
 	o.readings, o.asked = append(o.readings, reading), asked
-	return nil
+	if o.panel == nil {
+		return nil
+	}
+	return o.panel.Poll(ctx, s.conn, asked, e)
 }
 
 // mayBeBuffering reports whether a client may hold much memory, on a server with few enough clients
@@ -134,7 +165,7 @@ func (s *server) readWithClients(ctx context.Context) (*diagnose.Evidence, error
 }
 
 // discountOwnTraffic takes our commands out of the totals, and those between the readings out of the rates.
-func (s *server) discountOwnTraffic(sent [][]any) {
+func (s *server) discountOwnTraffic(o *observation) {
 	e := s.evidence
 	// The login is not among the connection's commands, and the last INFO not yet among the server's.
 	e.Counters.Commands.Value = max(e.Counters.Commands.Value-s.commands(), 0)
@@ -144,8 +175,8 @@ func (s *server) discountOwnTraffic(sent [][]any) {
 	discount := func(rate *diagnose.Maybe[float64], own int) {
 		rate.Value = max(rate.Value-float64(own)/e.Rates.Seconds, 0)
 	}
-	var bytes, infos int
-	for _, command := range sent {
+	bytes, infos := int(s.own.bytes), 0
+	for _, command := range o.sent {
 		bytes += len("*1\r\n")
 		for _, arg := range command {
 			bytes += len(fmt.Sprintf("$1\r\n%s\r\n", arg))

@@ -35,6 +35,12 @@ type server struct {
 	clock        Clock
 	// clockAhead is how far the server's clock is ahead of ours, at most.
 	clockAhead time.Duration
+	// sparing is nil when every key that is measured is asked everything.
+	sparing *sparing
+	own     lookCost
+	// observed is what following and capturing keys did during the observation.
+	observed    diagnose.Footprint
+	captureSeed uint64
 }
 
 // attach takes a first reading and sets up the connection.
@@ -57,7 +63,7 @@ func attachForKeys(ctx context.Context, c *conn.Conn, assumed source.Assumptions
 	if err != nil {
 		return nil, err
 	}
-	if err := s.observe(ctx, 0); err != nil {
+	if err := s.observe(ctx, Options{}); err != nil {
 		s.detach()
 		return nil, err
 	}

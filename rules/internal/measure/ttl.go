@@ -14,17 +14,12 @@ const (
 	day    = 24 * hour
 )
 
-// SuggestTTL proposes a TTL for the keys that have none, and says in a sentence what it rests on. It
-// goes by what changes slowly, so that two checks of one server agree: never by a second's writes.
-func (n *Node) SuggestTTL(families ...*diagnose.Family) (ttl time.Duration, basis string) {
+// fitTTL proposes the TTL that fits the limit. fitted is false when nothing shows which that is.
+func (n *Node) fitTTL(families []*diagnose.Family) (ttl time.Duration, basis string, fitted bool) {
 	var held diagnose.Tally
 	var idle diagnose.Histogram
 	for _, f := range families {
 		held, idle = held.Plus(diagnose.Tally{Keys: f.NoTTLKeys.Value, Bytes: f.NoTTLBytes.Value}), idle.Plus(f.Idle)
-	}
-	if len(families) > 0 && families[0].LongestTTLMillis > 0 {
-		ttl = RoundTTLUp(families[0].LongestTTLMillis / 1000)
-		return ttl, fmt.Sprintf("%s is the TTL that the other keys of %s have.", units.Duration(ttl), units.Name(families[0].Pattern))
 	}
 	// Without a limit to fit, the aim is half of what is held.
 	room, fits := float64(held.Bytes)/2, "half of today's keys"
@@ -41,29 +36,31 @@ func (n *Node) SuggestTTL(families ...*diagnose.Family) (ttl time.Duration, basi
 	arriving := max(n.Rates.Keys.Value-n.Rates.KeysWithTTL.Value, 0) + n.Rates.RejectedWrites.Value
 	if n.Rates.Seconds >= longWatch && arriving > 0 && room > 0 && n.Fullness().Known {
 		ttl = RoundTTL(room / Ratio(held.Bytes, held.Keys) / arriving)
-		return ttl, fmt.Sprintf("A TTL of %s holds %s, at the rate of new keys over the %s watched.", units.Duration(ttl), fits, units.Seconds(n.Rates.Seconds))
+		return ttl, fmt.Sprintf("A TTL of %s holds %s, at the rate of new keys over the %s watched.", units.Duration(ttl), fits, units.Seconds(n.Rates.Seconds)), true
 	}
 	// Keys that were all loaded at one time say nothing of how fast they come.
 	young, old := idle.Quantile(0.1), idle.Quantile(0.9)
 	if trusted, _ := n.TrustedIdle(); old-young >= max(longSpread, old/2) && float64(trusted) >= old && room > 0 {
 		share := room / float64(max(held.Bytes, 1))
 		ttl = RoundTTL(max(idle.Quantile(min(share, 0.9))*max(share/0.9, 1), minute))
-		return ttl, fmt.Sprintf("A TTL of %s holds %s, going by how long ago the keys were last used.", units.Duration(ttl), fits)
+		return ttl, fmt.Sprintf("A TTL of %s holds %s, going by how long ago the keys were last used.", units.Duration(ttl), fits), true
 	}
-	return 6 * time.Hour, "6 h is only a starting point: nothing on the server shows how long these keys are needed. With --observe 1m under load, the TTL is fitted to the limit."
+	return 6 * time.Hour, "6 h is only a starting point: nothing on the server shows how long these keys are needed. With --observe 1m under load, the TTL is fitted to the limit.", false
 }
 
 // FitMargin is the share of the room that a proposed TTL may fill. The rest is for keys that have
 // expired and are not yet freed, and for error in the rate.
 const FitMargin = 0.7
 
+var roundTTLs = []float64{
+	2, 5, 10, 20, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 20 * minute, 30 * minute, 45 * minute,
+	hour, 2 * hour, 3 * hour, 4 * hour, 6 * hour, 12 * hour, day, 2 * day, 3 * day, 7 * day, 14 * day, 30 * day,
+}
+
 // RoundTTL rounds down to a time that a person would choose.
 func RoundTTL(seconds float64) time.Duration {
 	rounded := 1.0
-	for _, step := range []float64{
-		2, 5, 10, 20, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 20 * minute, 30 * minute, 45 * minute,
-		hour, 2 * hour, 3 * hour, 4 * hour, 6 * hour, 12 * hour, day, 2 * day, 3 * day, 7 * day, 14 * day, 30 * day,
-	} {
+	for _, step := range roundTTLs {
 		if step <= seconds {
 			rounded = step
 		}

@@ -1,0 +1,237 @@
+package workload
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rmemdiag/rmemdiag/diagnose"
+)
+
+// lookups ties what a run finds absent to the server's own hits and misses. All are per second.
+type lookups struct {
+	reads, misses float64
+	// arrivals is the rate at which the keys that are read are found absent now, out of all their requests.
+	// A run of the unchanged server finds them absent at the usual rate, which differs by the model's error.
+	arrivals, requests, usual float64
+	// found is the most that a smaller cache can add to the arrivals.
+	found float64
+	// gain and loss are the shares of reads among the requests that more memory would save, and less would lose.
+	gain, loss float64
+}
+
+func (m *Model) countLookups(f *flow) {
+	l := lookups{reads: f.hits + f.misses, misses: f.misses}
+	var unreadUses, cycling float64
+	for _, g := range m.Groups {
+		switch p := g.Popular; {
+		case p == nil:
+		case p.Unread:
+			unreadUses += p.requests() - g.Writes
+		default:
+			l.arrivals, l.requests = l.arrivals+g.Writes, l.requests+p.requests()
+			for _, band := range p.Bands {
+				if band.InTurn && band.Keys < endless {
+					cycling += band.Requests
+				}
+			}
+		}
+	}
+	overwrites := max(f.overwrites-unreadUses, 0)
+	l.usual, l.loss = l.arrivals, f.hits/max(f.hits+overwrites, 1/endless)
+	// Where keys are read in turn, none is hot, and a cache that is too small loses every hit.
+	const nearlyAll = 0.8
+	if l.found = l.requests - l.arrivals; cycling > nearlyAll*(f.hits+overwrites+l.arrivals) {
+		l.found, l.requests = f.hits+overwrites, cycling
+	}
+	l.gain = min(f.misses/max(l.arrivals, 1/endless), 1)
+	if len(m.fits) > 0 && l.arrivals > 0 {
+		// Writes that come back to a key leave both overwrites, and new keys that no miss explains.
+		l.gain = max(l.gain, l.loss)
+		l.loss = l.gain
+	}
+	m.lookups, m.Workload.ReadsPerSecond = l, l.reads
+}
+
+// EvictionAge is the seconds that an unused key stays today, where reuse times were fitted to that. It is 0 otherwise.
+func (m *Model) EvictionAge() float64 {
+	if len(m.fits) == 0 {
+		return 0
+	}
+	return m.evictionAge
+}
+
+// Calibrate takes the rate at which a run of the unchanged server finds the keys that are read absent.
+func (m *Model) Calibrate(absent float64) {
+	if l := &m.lookups; absent > l.arrivals/2 && absent < l.arrivals*2 {
+		l.usual = absent
+	}
+}
+
+// Misses returns the reads a second that miss, when the keys that are read are found absent at this rate.
+func (m *Model) Misses(absent float64) float64 {
+	l := &m.lookups
+	if absent < l.usual {
+		return max(l.misses-l.gain*l.arrivals*(1-absent/l.usual), 0)
+	}
+	lost := absent - l.usual
+	if l.requests > l.usual {
+		lost *= l.found / (l.requests - l.usual)
+	}
+	return min(l.misses+l.loss*lost, l.reads)
+}
+
+func (m *Model) hitRatio(absent float64) float64 { return 1 - m.Misses(absent)/m.lookups.reads }
+
+// Outcome is how a run ended, as far as that bears on the doubt in its hit ratio.
+type Outcome struct {
+	Settings *diagnose.Settings
+	// Changed is set unless the run is of the server as it is.
+	Changed  bool
+	HitRatio float64
+	// Keys counts the resident keys of each group, and Evicts is set when any key was evicted.
+	Keys   map[*Group]float64
+	Evicts bool
+}
+
+// sure is the error in a hit ratio that needs no range.
+const sure = 0.025
+
+// Doubt returns the range of a run's hit ratio, or nil where what was measured settles it.
+func (m *Model) Doubt(run Outcome) *diagnose.HitRange {
+	var r *diagnose.HitRange
+	order := func(s *diagnose.Settings) string {
+		_, order, _ := strings.Cut(string(s.Policy.Value), "-")
+		return order
+	}
+	lfu, today := order(run.Settings) == "lfu" && run.Evicts, m.hitRatio(m.lookups.usual)
+	switch {
+	case m.Workload.Reads == diagnose.ReadsGuessed:
+		r = m.doubtOfGuess(run, today, run.Evicts && order(run.Settings) != order(&m.Source.Settings))
+	case !run.Changed:
+	case m.Source.Settings.Policy.Value.LFU():
+		r = m.doubtOfCounters(run, today)
+	default:
+		if r = m.doubtBeyondWatch(run); lfu {
+			r = doubtOfLFU(r, run)
+		}
+	}
+	if r == nil {
+		return nil
+	}
+	r.Low, r.High = max(min(r.Low, run.HitRatio), 0), min(max(r.High, run.HitRatio), 1)
+	return r
+}
+
+// watchFor is how long a watch must last to speak of a run's limit: an eviction age for each time today's memory.
+func (m *Model) watchFor(run Outcome) float64 {
+	const leastAges = 4
+	return m.turnoverSeconds() * max(m.timesToday(run), leastAges)
+}
+
+func (m *Model) timesToday(run Outcome) float64 {
+	var before, after float64
+	for g, keys := range run.Keys {
+		if g.Popular != nil {
+			before, after = before+g.Keys, after+keys
+		}
+	}
+	return after / max(before, 1)
+}
+
+// turnoverSeconds is the eviction age, or the time in which new keys replace the old; 0 when unknown.
+func (m *Model) turnoverSeconds() float64 {
+	if writes := sum(m.Groups, writesOf); m.EvictionAge() == 0 && writes > 0 && !m.Workload.GuessedRate {
+		return sum(m.where(func(g *Group) bool { return g.Writes > 0 }), keysOf) / writes
+	}
+	return m.EvictionAge()
+}
+
+// doubtOfGuess holds whichever keys are read: more room loses no hit, and less gains none.
+func (m *Model) doubtOfGuess(run Outcome, today float64, reordered bool) *diagnose.HitRange {
+	r := &diagnose.HitRange{Low: 0, High: 1, Why: diagnose.DoubtGuessed, WatchSeconds: m.watchFor(run)}
+	limit, before := run.Settings.MaxMemory.Value, m.Source.Settings.MaxMemory.Value
+	switch gained := run.HitRatio - today; {
+	case reordered:
+	case limit != before && m.Source.Counters.Evicted.Value > 0 && (limit > before || limit == 0) && before > 0 && gained > -sure, gained > sure:
+		r.Low = today - sure
+	case limit != before && run.Evicts, gained < -sure:
+		r.High = today + sure
+	case !run.Changed || math.Abs(gained) < sure/10:
+		return nil
+	default:
+		r.Low, r.High = run.HitRatio-4*sure, run.HitRatio+4*sure
+	}
+	return r
+}
+
+// doubtBeyondWatch is for a run that keeps keys for longer than they were followed. Those that had gone unused
+// until then may never be asked for again, or may all be at once.
+func (m *Model) doubtBeyondWatch(run Outcome) *diagnose.HitRange {
+	fits := slices.DeleteFunc(slices.Clone(m.fits), func(x *fitted) bool { return !x.evicts || x.group.Popular == nil || x.group.Popular.Unread })
+	if len(fits) == 0 {
+		return nil
+	}
+	var seen, keys, arrivals, watched float64
+	for _, x := range fits {
+		seen, arrivals, keys = seen+x.group.Writes*max(x.horizon(), m.evictionAge), arrivals+x.group.Writes, keys+run.Keys[x.group]
+	}
+	seen /= max(arrivals, 1/endless)
+	keptFor := func(age float64) (sum turnover) {
+		for _, x := range fits {
+			sum = sum.plus(x.turnover(stayOf(x.group, age, endless)), 1)
+		}
+		return sum
+	}
+	reach := endless
+	if run.Evicts {
+		solve(&reach, 0.1, endless, func() bool { return keptFor(reach).held > keys })
+	}
+	if m.Source.Reuse != nil {
+		watched = m.Source.Reuse.Seconds
+	}
+	// Where all the keys fit, they need no time beyond that seen to come back.
+	atEnd := keptFor(seen)
+	// A watch of an eviction age for each time today's memory would show any cycle of most of the keys. The
+	// trend of the reuse times then holds some way past it.
+	const nearEnough, trendHolds = 1.15, 3
+	times := m.timesToday(run)
+	switch {
+	case reach < nearEnough*seen, times < 1.02 && run.Evicts, atEnd.evicted*m.lookups.gain < 2*sure*m.lookups.reads:
+		return nil
+	case watched > 0.75*times*m.evictionAge && (reach < trendHolds*seen || !run.Evicts && atEnd.held*trendHolds > keys && times < 4.5):
+		return nil
+	}
+	wait := m.watchFor(run)
+	if run.Evicts {
+		wait = max(wait, min(reach, 20*wait)/trendHolds)
+	}
+	absent := atEnd.absent + m.lookups.arrivals - arrivals
+	return &diagnose.HitRange{
+		Low: m.hitRatio(min(absent, m.lookups.usual)) - sure, High: m.hitRatio(max(absent-atEnd.evicted, 0)) + sure,
+		Why: diagnose.DoubtShortWatch, WatchSeconds: max(wait, 2*watched),
+	}
+}
+
+// lfuError is the most by which real servers under LFU have differed from a run, with some to spare.
+const lfuError = 0.1
+
+// doubtOfLFU is for a change to LFU. Reuse times do not tell keys that stay popular from those that are so
+// for a moment, and a run takes them all to stay so.
+func doubtOfLFU(r *diagnose.HitRange, run Outcome) *diagnose.HitRange {
+	if r == nil {
+		r = &diagnose.HitRange{Low: run.HitRatio, High: run.HitRatio, Why: diagnose.DoubtLFU}
+	}
+	r.Low, r.High = r.Low-2*lfuError, r.High+lfuError/2
+	return r
+}
+
+func (m *Model) doubtOfCounters(run Outcome, today float64) *diagnose.HitRange {
+	if len(m.fits) == 0 {
+		return nil
+	}
+	if times := m.timesToday(run); times > 1.02 && m.Source.Reuse.Seconds < 0.75*times*m.evictionAge {
+		return &diagnose.HitRange{Low: today - sure, High: 1, Why: diagnose.DoubtShortWatch, WatchSeconds: m.watchFor(run)}
+	}
+	return &diagnose.HitRange{Low: run.HitRatio - lfuError, High: run.HitRatio + lfuError, Why: diagnose.DoubtLFU}
+}
