@@ -3,7 +3,6 @@ package rmemdiag
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -18,21 +17,10 @@ func Check(ctx context.Context, s *Source, options ...Option) (*diagnose.Report,
 	if err != nil {
 		return nil, err
 	}
-	baseline, err := j.examineBaseline(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("--baseline: %w", err)
-	}
-	if len(baseline.Nodes) > 0 {
-		j.config.Rules.Budgets.Baseline = baseline.Total()
-		j.request.Sampling.WantMoreKeys = j.config.Rules.Budgets.Undecided
-	}
 	j.request.Sampling.WantAllNames, j.request.Sampling.Status = j.needsEveryName, j.status
-	reading, err := s.examine(ctx, j)
+	reading, err := j.examineAfterBaseline(ctx, s)
 	if err != nil {
 		return nil, err
-	}
-	if err := checkComparable(baseline, reading); err != nil {
-		return nil, fmt.Errorf("--baseline: %w", err)
 	}
 	report := j.diagnose(reading)
 	closerLook{s.origin, reading}.addCommands(report)

@@ -17,7 +17,7 @@ func newCheckCommand() *cobra.Command {
 	var (
 		sources  sourceFlags
 		verdict  verdictFlags
-		baseline string
+		baseline baselineFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "check [SOURCE...]",
@@ -37,14 +37,11 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 				return err
 			}
 			defer sources.close()
-			options := verdict.options()
-			if baseline != "" {
-				earlier, err := sources.open(ctx, baseline)
-				if err != nil {
-					return fmt.Errorf("--baseline: %w", err)
-				}
-				options = append(options, rmemdiag.WithBaseline(earlier))
+			options, err := baseline.open(ctx, &sources)
+			if err != nil {
+				return err
 			}
+			options = append(options, verdict.options()...)
 			source, err := sources.open(ctx, args...)
 			if err != nil {
 				return err
@@ -55,7 +52,7 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 		},
 	}
 	verdict.register(cmd, "critical")
-	cmd.Flags().StringVar(&baseline, "baseline", "", "the snapshot `file` that growth budgets are measured from")
+	baseline.register(cmd.Flags())
 	sources.register(cmd)
 	return cmd
 }

@@ -66,3 +66,13 @@ func TestHostileOwnersAndChangesStayText(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOwnerColumnCutsNoFamilyShort(t *testing.T) {
+	r := incident()
+	r.AssignOwners(diagnose.Owners{{Name: "storefront-team", Patterns: []string{"*"}}})
+	for line := range strings.Lines(rendered(t, Keys, r, Options{})) {
+		if strings.Contains(line, "storefr") && strings.Contains(line, "…") {
+			t.Error(line)
+		}
+	}
+}

@@ -30,7 +30,7 @@ func (p *Page) section(t *view.Table) {
 
 func (p *Page) table(indent int, t *view.Table) {
 	if len(t.Rows) > 0 {
-		for line := range strings.Lines(p.layOut(t, width-indent)) {
+		for line := range strings.Lines(p.layOut(withinRoom(t, width-indent), width-indent)) {
 			p.line(indent, endPadding.ReplaceAllString(line, ""))
 		}
 	}

@@ -75,6 +75,7 @@ func familyChanges(d *diff.Result, most int) *Table {
 	t := &Table{Title: "By family", Columns: []Column{
 		{"Family", Name}, {"Owner", Name}, {"Old", Number}, {"New", Number}, {"Change", Number}, {"Error", Number}, {"Rate", Number}, {"Keys", Number}, {"Without TTL", Number},
 	}}
+	t.Spare = []string{"Keys", "Old"}
 	var grew, shrank []diff.Family
 	steady := 0
 	for _, f := range d.Families {
@@ -107,8 +108,14 @@ func volumeChange(bytes, keys, noTTLBytes diff.Change) []Cell {
 	if bytes.Grew() || bytes.Shrank() {
 		doubt = bounds(bytes.By)
 	}
+	size := func(value int64) Cell {
+		if value == 0 && !keys.By.Exact() && !keys.Grew() && !keys.Shrank() {
+			return text("none seen").toned(Muted)
+		}
+		return number(value, units.Bytes)
+	}
 	return []Cell{
-		number(bytes.Old, units.Bytes), number(bytes.New, units.Bytes), movement(bytes), doubt, perHour(bytes), beyondError(keys, units.Count), beyondError(noTTLBytes, units.Bytes),
+		size(bytes.Old), size(bytes.New), movement(bytes), doubt, perHour(bytes), beyondError(keys, units.Count), beyondError(noTTLBytes, units.Bytes),
 	}
 }
 

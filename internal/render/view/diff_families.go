@@ -50,14 +50,15 @@ func traitChanges(d *diff.Result, most int) *Table {
 		if !f.Keys.Grew() && !f.Keys.Shrank() {
 			keys.Margin = math.Inf(1)
 		}
-		ttl := shifted(f.TTLShare.Value, units.Percent)
+		ttl := shifted(f.TTLShare.Value, units.Percent, func(by float64) string { return fmt.Sprintf("%+.2g points", 100*by) })
 		if s := f.TTLShare.Value; s.Moved() && s.New < s.Old {
 			ttl.Tone = Caution
 		}
-		t.add(text(FamilyName(f.Pattern)), shifted(keys, rounded(units.Count)), shifted(f.MeanBytes.Value, rounded(units.Bytes)), ttl)
+		t.add(text(FamilyName(f.Pattern)), shifted(keys, rounded(units.Count), rounded(signed(units.Count))),
+			shifted(f.MeanBytes.Value, rounded(units.Bytes), rounded(signed(units.Bytes))), ttl)
 	}
 	if len(shown) > 0 {
-		t.Note = joined(" ", "A single figure has not changed by more than the error.", t.Note)
+		t.Note = joined(" ", "Where only one figure is given, any change is within the error.", t.Note)
 	}
 	return t
 }
@@ -66,12 +67,16 @@ func rounded(format func(int64) string) func(float64) string {
 	return func(value float64) string { return format(int64(math.Round(value))) }
 }
 
-// shifted gives both figures only where they differ by more than chance.
-func shifted(s diff.Shift, format func(float64) string) Cell {
-	if !s.Moved() || format(s.Old) == format(s.New) {
-		return Cell{format(s.New), Muted, diagnose.Known(0.0)}
+// shifted gives both figures only where they differ by more than chance, and their difference where they read the same.
+func shifted(s diff.Shift, format, difference func(float64) string) Cell {
+	old, now := format(s.Old), format(s.New)
+	switch {
+	case !s.Moved():
+		return Cell{now, Muted, diagnose.Known(0.0)}
+	case old == now:
+		return Cell{remark(now, difference(s.New-s.Old)), Plain, diagnose.Known(s.New - s.Old)}
 	}
-	return Cell{format(s.Old) + " to " + format(s.New), Plain, diagnose.Known(s.New - s.Old)}
+	return Cell{old + " to " + now, Plain, diagnose.Known(s.New - s.Old)}
 }
 
 // Mover is one bar in the picture of the largest changes. Left and Width are shares of the track.

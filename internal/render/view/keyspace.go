@@ -74,6 +74,9 @@ func Families(r *diagnose.Report, most int) *Table {
 	if k == nil {
 		return t
 	}
+	if r.Owners != nil {
+		t.Spare = []string{"Median idle", "Median LFU", "Max TTL", "Type"}
+	}
 	var rest diagnose.Tally
 	for i := range k.Families {
 		f := &k.Families[i]

@@ -60,6 +60,7 @@ func Owners(r *diagnose.Report) *Table {
 	t := &Table{Title: "By owner", Columns: []Column{
 		{"Owner", Name}, {"Keys", Number}, {"Memory", Number}, {"Error", Number}, {"Share", Number}, {"No TTL", Number}, {"Growth", Number}, {"Rate", Number}, {"Largest family", Name},
 	}}
+	t.Spare = []string{"Largest family"}
 	w := r.Owners
 	if w == nil {
 		return t

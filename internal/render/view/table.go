@@ -47,6 +47,8 @@ type Table struct {
 	Note string
 	// Obvious is set when the rows explain themselves, so that the header can be left out.
 	Obvious bool
+	// Spare lists the titles of the columns to leave out, in order, sooner than cut a name short.
+	Spare []string
 }
 
 // Column describes one column.
@@ -67,6 +69,21 @@ type Cell struct {
 func (t *Table) Empty() bool { return len(t.Rows) == 0 && t.Note == "" }
 
 func (t *Table) add(cells ...Cell) { t.Rows = append(t.Rows, cells) }
+
+// Narrower returns the table without the first of its spare columns; nil when it has none.
+func (t *Table) Narrower() *Table {
+	for _, title := range t.Spare {
+		if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Title == title }); i >= 0 {
+			narrower := *t
+			narrower.Columns, narrower.Rows = slices.Concat(t.Columns[:i], t.Columns[i+1:]), nil
+			for _, row := range t.Rows {
+				narrower.add(slices.Concat(row[:i], row[i+1:])...)
+			}
+			return &narrower
+		}
+	}
+	return nil
+}
 
 // dropSilentColumns removes the columns in which no row has anything to say.
 func (t *Table) dropSilentColumns() {
