@@ -3,6 +3,7 @@ package diagnose
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 )
@@ -51,7 +52,7 @@ func (c *claims) divide(k *Keyspace, f *Family) (holdings []Holding) {
 	for _, part := range parts {
 		owners := []string{c.owner[part.Claim]}
 		if !asCounted {
-			owners = c.candidates(k, f.Pattern, part.Claim, counted)
+			owners = c.candidates(k, f, part.Claim, counted)
 		}
 		if len(owners) == 1 {
 			add(owners[0], part.Volume, false)
@@ -83,8 +84,8 @@ func (c *claims) divide(k *Keyspace, f *Family) (holdings []Holding) {
 
 // candidates lists who could own a key of the family that was counted under the claim. The last of
 // them has whatever the others do not.
-func (c *claims) candidates(k *Keyspace, family, claim string, counted []string) (owners []string) {
-	ahead := counted
+func (c *claims) candidates(k *Keyspace, f *Family, claim string, counted []string) (owners []string) {
+	family, ahead := f.Pattern, counted
 	if i := slices.Index(counted, claim); i >= 0 {
 		ahead = counted[:i]
 	}
@@ -95,11 +96,21 @@ func (c *claims) candidates(k *Keyspace, family, claim string, counted []string)
 			break
 		}
 		taken := func(other string) bool { return glob.Covers(other, pattern) }
-		if (claim == "" || glob.Overlap(pattern, claim)) && glob.Overlap(pattern, family) && !slices.ContainsFunc(ahead, taken) && k.MayOwn(family, pattern) {
+		if (claim == "" || glob.Overlap(pattern, claim)) && k.MayOwn(family, pattern) && !slices.ContainsFunc(ahead, taken) && !k.hasTooFewFields(f, pattern) {
 			owners = appendNew(owners, c.owner[pattern])
 		}
 	}
 	return append(slices.DeleteFunc(owners, func(owner string) bool { return owner == rest }), rest)
+}
+
+// hasTooFewFields rules session:admin:* out of an inferred session:*, whose star stands for one field. A
+// name with more fields has another shape, and would have made a family of its own.
+func (k *Keyspace) hasTooFewFields(f *Family, pattern string) bool {
+	fields := func(text string) int { return strings.Count(text, ":") }
+	if f.IsCatchAll() || slices.Contains(k.Patterns, f.Pattern) || len(f.Examples) == 0 || strings.Contains(pattern, "[") {
+		return false
+	}
+	return fields(pattern) > fields(f.Pattern) && !slices.ContainsFunc(f.Examples, func(key Key) bool { return fields(string(key.Name)) != fields(f.Pattern) })
 }
 
 func volumeOf(keys []Key) (sum Volume) {

@@ -20,7 +20,7 @@ const teamsConfig = `owners:
   web:
     - session:*
   admin: session:admin:*
-  dormant: archive:*
+  dormant: [archive:*, 'tmp:old:*']
 `
 
 type (
