@@ -66,7 +66,8 @@ func TestFilesAreKnownByTheirContent(t *testing.T) {
 	}
 	u.saves("dump.txt", packed.String())
 	u.saves("shard2", string(dump))
-	u.run(exitPassed, "snapshot", server.URL(), "--observe", "0", "-o", "saved.rdb")
+	u.run(exitPassed, "snapshot", server.URL(), "--observe", "0", "-o", "saved")
+	u.saves("saved.rdb", u.opens("saved"))
 	info, _ := server.Do("INFO").Text()
 	assumed := []string{"--assume", "maxmemory=23mb", "--assume", "maxmemory-policy=volatile-lru"}
 
