@@ -105,7 +105,7 @@ const minute, hour, day, year = 60, 3600, 86400, 365 * 86400
 // timelineSpans are the horizons to choose from, each with a round step.
 var timelineSpans = []timelineSpan{
 	{minute, 1}, {10 * minute, 10}, {hour, minute}, {6 * hour, 10 * minute}, {day, 30 * minute}, {8 * day, 4 * hour}, {30 * day, day}, {364 * day, 7 * day},
-	{720 * day, 15 * day}, {12 * year, year / 5},
+	{2 * year, year / 24}, {4 * year, year / 12}, {12 * year, year / 5},
 }
 
 type timelineSpan struct{ horizon, step int64 }
@@ -154,8 +154,12 @@ func newTimeline(e *diagnose.Evidence) *timeline {
 		t.Notes = append(t.Notes, "Due later: "+units.Bytes(left)+".")
 	}
 	if storms := e.Keyspace.Storms; len(storms) > 0 && !e.Taken.IsZero() {
-		t.Notes = append(t.Notes, fmt.Sprintf("The busiest second comes in %s: %s, most of them %s.",
-			seconds(max(storms[0].At-e.Taken.Unix(), 0)), units.Plural(storms[0].Keys.Value, "key"), storms[0].Pattern))
+		storm, mostly := storms[0], ""
+		// With many families, the one that leads a storm can be a small part of it.
+		if f := e.Keyspace.Family(storm.Pattern); f != nil && 2*f.Keys.Value > storm.Keys.Value {
+			mostly = ", led by " + view.FamilyName(storm.Pattern)
+		}
+		t.Notes = append(t.Notes, fmt.Sprintf("The busiest second comes in %s: %s%s.", seconds(max(storm.At-e.Taken.Unix(), 0)), units.Plural(storm.Keys.Value, "key"), mostly))
 	}
 	return t
 }
