@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
+	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 	"github.com/rmemdiag/rmemdiag/internal/redis/keyslot"
 )
 
@@ -32,7 +33,8 @@ type Census struct {
 	named map[namedFamily]*familyEntry
 	types []string
 	// claims are the owners' patterns, ranked.
-	claims []string
+	claims     []string
+	claimIndex *glob.Index
 
 	biggest, streams largestKeys
 	storms           expiries

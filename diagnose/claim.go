@@ -3,6 +3,8 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+
+	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 )
 
 // This file counts each family's keys by the owners' patterns, called claims. Unlike a given family, a
@@ -43,6 +45,7 @@ func (f *Family) Volume() Volume {
 // that they match. It returns the census.
 func (c *Census) Claiming(patterns []string) *Census {
 	c.claims = rankPatterns(patterns)
+	c.claimIndex = glob.NewIndex(c.claims)
 	return c
 }
 
@@ -68,7 +71,7 @@ func (c *Census) countClaim(f *familyTally, name []byte, key *Key, weight float6
 	if len(c.claims) == 0 {
 		return
 	}
-	t, size := f.claims.at(firstMatch(c.claims, name)), float64(key.Bytes)
+	t, size := f.claims.at(c.claimIndex.First(name)), float64(key.Bytes)
 	t.keys.add(1, weight)
 	t.bytes.add(size, weight)
 	t.sizeError.add(key, weight)
