@@ -22,6 +22,7 @@ archives:
     files:
       - README.md
       - docs/*
+      - deploy/*
       - { src: .cache/release/completions/*, dst: completions }
       - { src: .cache/release/man/*, dst: man }
 
@@ -36,6 +37,8 @@ nfpms:
       - { src: .cache/release/completions/rmemdiag.zsh, dst: /usr/share/zsh/vendor-completions/_rmemdiag, packager: deb }
       - { src: .cache/release/completions/rmemdiag.zsh, dst: /usr/share/zsh/site-functions/_rmemdiag, packager: rpm }
       - { src: .cache/release/completions/rmemdiag.fish, dst: /usr/share/fish/vendor_completions.d/rmemdiag.fish }
+      - { src: deploy/rmemdiag-watch@.service, dst: /usr/lib/systemd/system/rmemdiag-watch@.service }
+      - { src: deploy/alerts.yaml, dst: /usr/share/rmemdiag/alerts.yaml }
       - { src: README.md, dst: /usr/share/doc/rmemdiag/README.md }
       - { src: docs/*, dst: /usr/share/doc/rmemdiag/docs/ }
 

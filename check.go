@@ -18,6 +18,7 @@ func Check(ctx context.Context, s *Source, options ...Option) (*diagnose.Report,
 		return nil, err
 	}
 	j.request.Sampling.WantAllNames, j.request.Sampling.Status = j.needsEveryName, j.status
+	j.request.AtExactly = true
 	reading, err := j.examineAfterBaseline(ctx, s)
 	if err != nil {
 		return nil, err

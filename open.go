@@ -14,12 +14,14 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/source/fleet"
 	"github.com/rmemdiag/rmemdiag/internal/source/paste"
 	"github.com/rmemdiag/rmemdiag/internal/source/rdbfile"
+	"github.com/rmemdiag/rmemdiag/internal/source/recording"
 	"github.com/rmemdiag/rmemdiag/internal/source/snapshot"
 )
 
 // fileFormats are tried in this order.
 var fileFormats = []source.Format{
 	rdbfile.Format,
+	recording.Format,
 	snapshot.Format,
 	paste.Format,
 }
@@ -41,8 +43,8 @@ type Source struct {
 }
 
 // Open opens a redis://, rediss://, valkey://, valkeys:// or unix:// URL, host:port, a file, or "-" for
-// standard input. A file is an RDB dump, a snapshot or saved INFO, plain or in gzip or zstd. One node
-// of a cluster stands for the whole cluster.
+// standard input. A file is an RDB dump, a snapshot, a recording or saved INFO, plain or in gzip or zstd.
+// One node of a cluster stands for the whole cluster.
 //
 // An empty name is the server that the [Connection] names, else $REDIS_URL, else 127.0.0.1:6379.
 func Open(ctx context.Context, name string, options ...Option) (*Source, error) {
@@ -147,7 +149,9 @@ func (j *job) examineBaseline(ctx context.Context) (source.Reading, error) {
 	if j.baseline == nil {
 		return source.Reading{}, nil
 	}
-	reading, err := j.baseline.examine(ctx, j)
+	earlier := *j
+	earlier.request.At = j.baseline.settings.at
+	reading, err := j.baseline.examine(ctx, &earlier)
 	if missed := reading.Missed(); missed != "" {
 		return source.Reading{}, fmt.Errorf("growth cannot be measured from it, because %s", missed)
 	}

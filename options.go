@@ -32,6 +32,9 @@ type settings struct {
 	noReplays  bool
 	redact     bool
 	style      Style
+	// hasBudget is set when the budget is the caller's own.
+	hasBudget bool
+	at        string
 	// commandFlags are repeated in printed commands.
 	commandFlags []string
 }
@@ -65,7 +68,9 @@ func WithAssumptions(pairs ...string) Option {
 }
 
 // WithBudget sets the time allowed for looking at a server's keys. With 0, no key command is sent.
-func WithBudget(budget time.Duration) Option { return func(s *settings) { s.sampling.Budget = budget } }
+func WithBudget(budget time.Duration) Option {
+	return func(s *settings) { s.sampling.Budget, s.hasBudget = budget, true }
+}
 
 // WithFullScan looks at every key of a server, however long that takes.
 func WithFullScan(full bool) Option { return func(s *settings) { s.sampling.Full = full } }
@@ -102,7 +107,7 @@ func WithWorkload(pairs ...string) Option {
 	return func(s *settings) { s.replay.Workload = slices.Concat(s.replay.Workload, pairs) }
 }
 
-// WithRedaction makes [Snapshot] hide key names, client names and addresses.
+// WithRedaction makes [Snapshot] and [Watch] hide key names, client names and addresses.
 func WithRedaction(redact bool) Option { return func(s *settings) { s.redact = redact } }
 
 // WithStyle says how [Write] prints.
@@ -140,6 +145,7 @@ func (s settings) job(options []Option) (*job, error) {
 	j.replay.Cache = j.config.Options.Cache
 	j.request = source.Request{Assume: assumed, Patterns: j.config.Patterns, Shards: j.shards, Sampling: j.sampling, Progress: j.progress}
 	j.request.Claims = j.config.Owners.Patterns()
+	j.request.At = j.at
 	j.request.Sampling.WantMoreKeys = j.config.Rules.Budgets.Undecided
 	return j, nil
 }

@@ -16,6 +16,7 @@ func Snapshot(ctx context.Context, s *Source, options ...Option) ([]byte, error)
 		return nil, err
 	}
 	j.request.Sampling.WantAllNames, j.request.Sampling.Status = j.needsEveryName, j.status
+	j.request.AtExactly = true
 	reading, err := s.examine(ctx, j)
 	if err != nil {
 		return nil, err

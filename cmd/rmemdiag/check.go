@@ -44,11 +44,11 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 			options = append(options, verdict.options()...)
 			source, err := sources.open(ctx, args...)
 			if err != nil {
-				return err
+				return verdict.output.markDown(&sources, err)
 			}
 			report, err := rmemdiag.Check(ctx, source, options...)
 			sources.close()
-			return verdict.conclude(report, err)
+			return verdict.conclude(report, verdict.output.markDown(&sources, err))
 		},
 	}
 	verdict.register(cmd, "critical")

@@ -17,10 +17,12 @@ func newDiffCommand() *cobra.Command {
 		Short: "Show what grew between two sources",
 		Long: `Diff shows what grew, by owner, family and ledger row, how fast, and when the limit will be reached.
 It lists families that are new or gone, and changes in key count, mean size and the share with a TTL.
-OLD and NEW are each a snapshot, an RDB file, saved INFO or a server.`,
+OLD and NEW are each a snapshot, an RDB file, saved INFO, a recording or a server. One recording alone is
+compared from its start to its end, or from one --at to the next.`,
 		Example: "  rmemdiag diff monday.snap tuesday.snap\n  rmemdiag diff monday.snap redis://cache-1:6379 -o changes.html",
-		Args:    argumentCount(2, 2),
+		Args:    func(cmd *cobra.Command, args []string) error { return argumentCount(2, 2)(cmd, bothEnds(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) error {
+			args = bothEnds(cmd, args)
 			if err := output.prepare(render.DiffFormats); err != nil {
 				return err
 			}

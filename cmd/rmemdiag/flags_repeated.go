@@ -17,8 +17,6 @@ func repeatedFlags(flags *pflag.FlagSet) (words []string) {
 			if file, err := os.Stat(value); err == nil && file.Mode().IsRegular() {
 				words = append(words, "--"+flag.Name, value)
 			}
-		case "at":
-			words = append(words, "--at", value)
 		}
 	})
 	return words

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,6 +23,11 @@ const (
 	exitFailure = 2
 )
 
+var errInterrupted = errors.New("interrupted")
+
+// runsUntilStopped is set by a command for which a signal is the usual end.
+var runsUntilStopped atomic.Bool
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	finished := make(chan error, 1)
@@ -31,14 +37,21 @@ func main() {
 	select {
 	case err = <-finished:
 	case <-ctx.Done():
+		// A second signal ends the program at once.
+		stop()
 		// The command gets a moment to clean up. One that is blocked on standard input never returns.
+		patience := 300 * time.Millisecond
+		if runsUntilStopped.Load() {
+			patience = 10 * time.Second
+		}
 		select {
-		case <-finished:
-		case <-time.After(300 * time.Millisecond):
+		case err = <-finished:
+		case <-time.After(patience):
+			err = errInterrupted
 		}
 	}
-	if ctx.Err() != nil {
-		err = errors.New("interrupted")
+	if ctx.Err() != nil && !runsUntilStopped.Load() {
+		err = errInterrupted
 	}
 	stop()
 

@@ -22,8 +22,8 @@ func toolVersion() string {
 }
 
 const sourceHelp = `A SOURCE is a redis://, rediss://, valkey://, valkeys:// or unix:// URL, host:port, a file, or -
-for standard input. A file is an RDB dump, a snapshot or saved INFO, plain or in gzip or zstd.
-With no SOURCE, $REDIS_URL is used, else 127.0.0.1:6379.`
+for standard input. A file is an RDB dump, a snapshot, a recording or saved INFO, plain or in gzip or
+zstd. With no SOURCE, $REDIS_URL is used, else 127.0.0.1:6379.`
 
 func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
@@ -50,7 +50,7 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newCheckCommand(), newKeysCommand(), newSimulateCommand(), newSnapshotCommand(),
+		newCheckCommand(), newKeysCommand(), newSimulateCommand(), newSnapshotCommand(), newWatchCommand(),
 		newDiffCommand(), newExplainCommand(), newDemoCommand(), newManCommand(),
 	)
 	cli.UseGroupedUsage(root)

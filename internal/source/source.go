@@ -30,6 +30,10 @@ type Request struct {
 	// Shards is the user's word that the nodes are the parts of one dataset, and all of them.
 	Shards   bool
 	Sampling Sampling
+	// At is the moment of a recording, as the user wrote it; empty for all of it. AtExactly prefers that
+	// moment's figures to the keys, where they were changing too fast to have both.
+	At        string
+	AtExactly bool
 	// Progress may be nil. It is called one call at a time.
 	Progress func(Progress)
 }

@@ -1,7 +1,9 @@
-// Package metrics writes a diagnosis in Prometheus's text format, for a textfile collector.
+// Package metrics writes a diagnosis in Prometheus's text format, for a textfile collector, and serves
+// those of a recorder.
 package metrics
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -21,14 +23,26 @@ const (
 	otherFamily  = "(other)"
 )
 
+const (
+	prefix = "rmemdiag_"
+	upHelp = "0 when the node could not be examined."
+)
+
 // Write writes the metrics. An unknown figure has no series.
 func Write(w io.Writer, r *diagnose.Report, version string) error {
-	g := &gauges{}
+	e := r.Evidence
+	g := &gauges{withoutKeys: e.Source.Kind == diagnose.SourceLive && e.Keyspace == nil && !slices.ContainsFunc(r.Nodes, hasKeys)}
 	sources := uniqueLabels{}
 	for _, server := range view.Servers(r) {
 		g.source = sources.of(server)
 		g.report(server, version)
 	}
+	return g.write(w)
+}
+
+func hasKeys(r *diagnose.Report) bool { return r.Evidence.Keyspace != nil }
+
+func (g *gauges) write(w io.Writer) error {
 	for _, family := range g.families {
 		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
 			return err
@@ -47,6 +61,12 @@ func (g *gauges) report(r *diagnose.Report, version string) {
 	// Separate servers give their own figures, which a query would count twice beside their sum.
 	if r.Unrelated && len(r.Nodes) > 0 {
 		return
+	}
+	if f := r.Forecast; f != nil {
+		const help = "The time until maxmemory is reached, with its bounds."
+		g.set("forecast_full_seconds", help, float64(f.FullAfterSeconds.Low), "bound", "low")
+		g.set("forecast_full_seconds", help, float64(f.FullAfterSeconds.Value), "bound", "value")
+		g.set("forecast_full_seconds", help, float64(f.FullAfterSeconds.High), "bound", "high")
 	}
 	if r.Evidence.Keyspace != nil {
 		g.keyspace(r.Evidence.Keyspace)
@@ -108,8 +128,8 @@ func (g *gauges) keyspace(k *diagnose.Keyspace) {
 }
 
 func (g *gauges) node(name string, r *diagnose.Report) {
-	e := r.Evidence
-	g.set("node_up", "0 when the node could not be examined.", flag(e.Unreachable == ""), "node", name)
+	e := cmp.Or(g.now[r.Evidence.Source.Name], r.Evidence)
+	g.set("node_up", upHelp, flag(e.Unreachable == ""), "node", name)
 	setKnown(g, "used_memory_bytes", "used_memory.", e.Memory.Used, "node", name)
 	setKnown(g, "rss_bytes", "used_memory_rss.", e.Memory.RSS, "node", name)
 	setKnown(g, "maxmemory_bytes", "maxmemory; 0 is no limit.", e.Settings.MaxMemory, "node", name)
@@ -119,6 +139,10 @@ func (g *gauges) node(name string, r *diagnose.Report) {
 	keys, withTTL := e.KeyCounts()
 	setKnown(g, "keys", "The keys in all databases.", keys, "node", name)
 	setKnown(g, "keys_with_ttl", "The keys that have a TTL.", withTTL, "node", name)
+	g.count("expired_keys_total", "expired_keys.", e.Counters.Expired, "node", name)
+	g.count("evicted_keys_total", "evicted_keys.", e.Counters.Evicted, "node", name)
+	g.count("rejected_writes_total", "The writes refused for lack of memory.", e.Counters.RejectedWrites, "node", name)
+	g.count("forks_total", "total_forks.", e.Counters.Forks, "node", name)
 	setKnown(g, "expired_keys_per_second", "Expiries while watching.", e.Rates.Expired, "node", name)
 	setKnown(g, "evicted_keys_per_second", "Evictions while watching.", e.Rates.Evicted, "node", name)
 	setKnown(g, "rejected_writes_per_second", "Writes refused for lack of memory while watching.", e.Rates.RejectedWrites, "node", name)
@@ -134,7 +158,11 @@ func flag(on bool) float64 {
 
 // gauges collects series that all carry the source's name, so that several files can be collected.
 type gauges struct {
-	source   string
+	source string
+	// withoutKeys marks every series of a run that looked at no keys, so that its file can lie beside that of one that did.
+	withoutKeys bool
+	// now holds figures of the nodes that are later than the report's.
+	now      map[string]*diagnose.Evidence
 	families []*dto.MetricFamily
 }
 
@@ -146,24 +174,41 @@ func setKnown[T int64 | float64](g *gauges, name, help string, value diagnose.Ma
 
 // set takes labels as name, value pairs. Values with the same labels add up: a series is written once.
 func (g *gauges) set(name, help string, value float64, labels ...string) {
-	name = "rmemdiag_" + name
+	series := g.series(name, help, dto.MetricType_GAUGE, labels)
+	series.Gauge = &dto.Gauge{Value: new(series.Gauge.GetValue() + value)}
+}
+
+// count is set for a counter.
+func (g *gauges) count(name, help string, value diagnose.Maybe[int64], labels ...string) {
+	if value.Known {
+		series := g.series(name, help, dto.MetricType_COUNTER, labels)
+		series.Counter = &dto.Counter{Value: new(series.Counter.GetValue() + float64(value.Value))}
+	}
+}
+
+// series finds or adds the series with these labels.
+func (g *gauges) series(name, help string, kind dto.MetricType, labels []string) *dto.Metric {
+	name = prefix + name
 	at := slices.IndexFunc(g.families, func(f *dto.MetricFamily) bool { return f.GetName() == name })
 	if at < 0 {
 		at = len(g.families)
-		g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum()})
+		g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: &kind})
 	}
-	series := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
-	for pair := range slices.Chunk(append([]string{"source", g.source}, labels...), 2) {
+	if labels = append([]string{"source", g.source}, labels...); g.withoutKeys {
+		labels = append(labels, "scope", "counters")
+	}
+	series := &dto.Metric{}
+	for pair := range slices.Chunk(labels, 2) {
 		series.Label = append(series.Label, &dto.LabelPair{Name: &pair[0], Value: new(labelValue(pair[1]))})
 	}
 	family := g.families[at]
 	for _, earlier := range family.Metric {
 		if slices.EqualFunc(earlier.Label, series.Label, func(a, b *dto.LabelPair) bool { return a.GetValue() == b.GetValue() }) {
-			*earlier.Gauge.Value += value
-			return
+			return earlier
 		}
 	}
 	family.Metric = append(family.Metric, series)
+	return series
 }
 
 func labelValue(text string) string {
