@@ -76,3 +76,17 @@ func TestTheOwnerColumnCutsNoFamilyShort(t *testing.T) {
 		}
 	}
 }
+
+func TestDiffPageInABrowser(t *testing.T) {
+	b := startBrowser(t)
+	b.resize(phoneWidth, true)
+	for _, name := range []string{hostileNames[0], strings.Repeat("long", 100)} {
+		_, d := ownedResults(t, name)
+		b.open(rendered(t, Diff, d, Options{Format: "html"}))
+		b.wantQuiet()
+		b.wantNoSidewaysScroll()
+		if got := evaluate[string](b, `document.querySelector(".movers code").textContent`); !strings.Contains(got, "cart"+name) {
+			t.Errorf("the largest change is shown as %q", got)
+		}
+	}
+}
