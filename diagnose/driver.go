@@ -26,6 +26,7 @@ type Options struct {
 func Run(rules []*Rule, options Options, nodes ...*Evidence) *Report {
 	if len(nodes) == 1 && nodes[0].Unreachable == "" {
 		report := newReport(nodes[0])
+		report.follow()
 		report.assignRoles(options.MustKeep, options.Cache)
 		report.apply(rules, nodes, EachNode, Total)
 		report.conclude(options)
@@ -36,11 +37,13 @@ func Run(rules []*Rule, options Options, nodes ...*Evidence) *Report {
 	fleet.Unrelated = options.Unrelated
 	for _, node := range nodes {
 		report := newReport(node)
+		report.follow()
 		if !options.Unrelated {
 			report.peers = len(nodes) - 1
 		}
 		fleet.Nodes = append(fleet.Nodes, report)
 	}
+	fleet.followNodes()
 	fleet.assignRoles(options.MustKeep, options.Cache)
 	for _, node := range fleet.Nodes {
 		if node.Evidence.Unreachable == "" {
@@ -70,7 +73,7 @@ func Run(rules []*Rule, options Options, nodes ...*Evidence) *Report {
 // Nothing is waived or folded, and the fixes are not assessed.
 func (r *Report) Rerun(rule *Rule, evidence *Evidence) []Finding {
 	report := newReport(evidence)
-	report.Roles, report.peers = r.Roles, r.peers
+	report.Roles, report.peers, report.replayed = r.Roles, r.peers, true
 	report.apply([]*Rule{rule}, []*Evidence{evidence}, EachNode, Total)
 	return report.Findings
 }
@@ -97,6 +100,7 @@ func (r *Report) apply(rules []*Rule, nodes []*Evidence, scopes ...Scope) {
 			continue
 		}
 		pass := &Pass{Evidence: r.Evidence, Ledger: r.Ledger, Roles: r.Roles, Nodes: nodes, Peers: r.peers, rule: rule, report: r}
+		pass.Trend, pass.History, pass.Forecast, pass.Replayed = r.trend, r.History, r.Forecast, r.replayed
 		skippedBefore := len(r.Skipped)
 		if pass.Require(rule.Needs...) {
 			rule.Run(pass)

@@ -11,6 +11,7 @@ const (
 	SourceRDB      SourceKind = "rdb"
 	SourceInfo     SourceKind = "info"
 	SourceSnapshot SourceKind = "snapshot"
+	SourceHistory  SourceKind = "history"
 	SourceDemo     SourceKind = "demo"
 )
 

@@ -1,12 +1,19 @@
 package diagnose
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/rmemdiag/rmemdiag/diagnose/internal/trend"
+)
 
 // History is what the readings of a server show.
 type History struct {
 	From, To time.Time
 	// Events are in the order in which they began.
 	Events []Event
+	// Trend is nil when the readings are too few, or lack used memory.
+	Trend *Trend
 }
 
 // Forecast says when memory reaches the limit, from growth that was measured.
@@ -19,4 +26,61 @@ type Forecast struct {
 	Basis string
 	// Node names the first of several servers to fill.
 	Node string
+}
+
+// followed reports whether the readings are more than the few that any check takes.
+func (s Series) followed() bool { return len(s) > trend.FewestPoints || s.Seconds() >= 60 }
+
+// follow reads the past of the report's server, and projects its growth.
+func (r *Report) follow() {
+	e := r.Evidence
+	s := e.Readings
+	if r.trend = newTrend(e); r.trend != nil {
+		r.Forecast = r.trend.forecast(e)
+	}
+	if s.followed() {
+		r.History = &History{From: s[0].At, To: s[len(s)-1].At, Events: s.Events(), Trend: r.trend}
+	}
+}
+
+// followNodes gives several servers the events of each, and the forecast of the first to fill, since
+// shards cannot use each other's room.
+func (r *Report) followNodes() {
+	if !r.Unrelated {
+		r.follow()
+	}
+	var events []Event
+	r.Forecast = nil
+	for _, node := range r.Nodes {
+		name := node.Evidence.Source.Name
+		if f := node.Forecast; f != nil && (r.Forecast == nil || f.FullAfterSeconds.Value < r.Forecast.FullAfterSeconds.Value) {
+			r.Forecast = new(*f)
+			r.Forecast.Node = name
+		}
+		h := node.History
+		if h == nil {
+			continue
+		}
+		if r.History == nil {
+			r.History = &History{From: h.From, To: h.To}
+		}
+		r.History.From = slices.MinFunc([]time.Time{r.History.From, h.From}, time.Time.Compare)
+		r.History.To = slices.MaxFunc([]time.Time{r.History.To, h.To}, time.Time.Compare)
+		for _, event := range h.Events {
+			event.Node = name
+			events = append(events, event)
+		}
+	}
+	if r.History != nil {
+		slices.SortStableFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
+		r.History.Events = events
+	}
+}
+
+// Clock gives a moment of the history in UTC, as closely as suits its age.
+func (h *History) Clock(t time.Time) string {
+	if h.To.Sub(t) > 3*24*time.Hour {
+		return t.UTC().Format("Jan 2 15:04 UTC")
+	}
+	return t.UTC().Format("Jan 2 15:04:05 UTC")
 }

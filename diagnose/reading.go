@@ -24,6 +24,8 @@ type Reading struct {
 	Used      Maybe[int64] `json:"used,omitzero"`
 	RSS       Maybe[int64] `json:"rss,omitzero"`
 	MaxMemory Maybe[int64] `json:"maxmemory,omitzero"`
+	// RoundedTo is the unit in which Used was given, where that was coarser than a byte.
+	RoundedTo int64 `json:"rounded_to,omitempty"`
 	// ClientBuffers leaves out replicas. ReplicationBuffers is theirs, and the backlog.
 	ClientBuffers      Maybe[int64] `json:"client_buffers,omitzero"`
 	ReplicationBuffers Maybe[int64] `json:"replication_buffers,omitzero"`

@@ -35,6 +35,10 @@ type Report struct {
 	// KeysCommand is the shell line that runs `rmemdiag keys` on the same source; empty if none can.
 	KeysCommand string
 
+	// trend is there even when the readings are too few for a History.
+	trend *Trend
+	// replayed is set in a Rerun.
+	replayed bool
 	// peers is Pass.Peers, in a node's report.
 	peers int
 }

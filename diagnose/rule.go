@@ -53,6 +53,12 @@ type Pass struct {
 	Nodes []*Evidence
 	// Peers is the number of other nodes that were examined as shards of the same data.
 	Peers int
+	// Trend needs six readings, and History more than any check takes. Each may be nil, as may Forecast.
+	Trend    *Trend
+	History  *History
+	Forecast *Forecast
+	// Replayed is set when the evidence is one moment of a replay, which has rates and no readings.
+	Replayed bool
 
 	rule   *Rule
 	report *Report

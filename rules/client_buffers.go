@@ -56,6 +56,7 @@ func checkClientBuffers(p *pass) {
 	for _, client := range heavy[:min(len(heavy), 3)] {
 		finding.Evidence = append(finding.Evidence, describeClient(client))
 	}
+	finding.Evidence = append(finding.Evidence, bufferSoFar(p)...)
 	switch {
 	case len(heavy) > 0:
 		worst := heavy[0]

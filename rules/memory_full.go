@@ -79,8 +79,12 @@ func fullFinding(p *pass) diagnose.Finding {
 	}
 
 	if seconds, fills := secondsToRefusal(p); fills && seconds <= p.Threshold(warningWithin) {
+		if p.Forecast == nil {
+			return found(approachSeverity(p, seconds), "Memory is rising toward the limit, where writes are refused",
+				fmt.Sprintf("It grew by %s over the %s watched, which is too little for a forecast.", prose.Rate(p.Growth()), units.Seconds(p.Rates.Seconds)), whyNoRoom(p))
+		}
 		return found(approachSeverity(p, seconds), "Writes will be refused in about "+units.Seconds(max(seconds, 1)),
-			fmt.Sprintf("It grew by %s over the %s watched.", prose.Rate(p.Growth()), units.Seconds(p.Rates.Seconds)), whyNoRoom(p))
+			prose.When(p.History == nil, fmt.Sprintf("It grew by %s over the %s watched; a longer --observe tells whether that lasts.", prose.Rate(p.Growth()), units.Seconds(p.Readings.Seconds()))), whyNoRoom(p))
 	}
 	_, ttlsKnown := p.WithoutTTL()
 	switch title := "Memory is at " + units.Percent(fullness) + " of the limit"; {
@@ -114,6 +118,8 @@ func approachSeverity(p *pass, seconds float64) diagnose.Severity {
 // secondsToRefusal is when the growth will leave the policy with no room to make.
 func secondsToRefusal(p *pass) (float64, bool) {
 	switch held, known := p.WithoutTTL(); {
+	case p.Settings.Policy.Value == diagnose.NoEviction && p.Forecast != nil:
+		return float64(p.Forecast.FullAfterSeconds.Value), true
 	case p.Settings.Policy.Value == diagnose.NoEviction:
 		return p.SecondsToFill(p.Headroom())
 	case p.Settings.Policy.Value.Volatile() && known && held.Share >= p.Threshold(unevictableShare) && p.Rates.KeysWithTTL.Value <= 0:

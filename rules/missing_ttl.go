@@ -115,7 +115,7 @@ func drainFix(p *pass, f *diagnose.Family) diagnose.Fix {
 // noTTLSeverity grades keys without a TTL. A roomy database is not a leak.
 func noTTLSeverity(p *pass, bytes int64) diagnose.Severity {
 	switch {
-	case p.Crowded() || p.Doubles(p.NoTTLGrowth()):
+	case p.Crowded() && !p.Settled() || p.Doubles(p.NoTTLGrowth()):
 		return diagnose.Warning
 	case p.SeverityOf(bytes) == diagnose.Warning:
 		return diagnose.Info

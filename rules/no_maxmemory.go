@@ -56,7 +56,7 @@ func checkNoMaxMemory(p *pass) {
 		if large && seconds <= p.Threshold(criticalWithin) {
 			finding.Severity = diagnose.Critical
 		}
-		finding.Evidence = append(finding.Evidence, "It is growing by "+prose.Rate(p.Growth())+prose.When(host > 0, ", which takes the rest in about "+units.Seconds(seconds))+".")
+		finding.Evidence = append(finding.Evidence, "It is growing by "+prose.Rate(p.Growth())+prose.When(host > 0 && p.Trend != nil && p.Trend.Growing(), ", which takes the rest in about "+units.Seconds(seconds))+".")
 	}
 	limit := max(2*p.Used(), 64*mib)
 	if host > 0 {

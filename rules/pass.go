@@ -15,11 +15,13 @@ type pass struct {
 	*measure.Node
 	fix    fix.Builder
 	config *Config
+	// rule is the id of the rule that is running.
+	rule string
 }
 
 func newPass(p *diagnose.Pass, config *Config) *pass {
 	node := measure.New(p, config.Thresholds, config.MustKeep)
-	return &pass{node, fix.For(node), config}
+	return &pass{Node: node, fix: fix.For(node), config: config}
 }
 
 // onNode returns a pass over one node of several, for its figures and its fixes. It cannot report.
@@ -44,6 +46,7 @@ func (p *pass) Report(finding diagnose.Finding) {
 	if finding.Severity == diagnose.OK {
 		return
 	}
+	takeOnGrowth(p, &finding)
 	finding.Evidence = slices.DeleteFunc(finding.Evidence, func(line string) bool { return line == "" })
 	finding.Fixes = slices.DeleteFunc(finding.Fixes, func(f diagnose.Fix) bool { return !possible(f) })
 	p.Pass.Report(finding)

@@ -30,7 +30,11 @@ func All(config Config) []*diagnose.Rule {
 		all = append(all, &diagnose.Rule{
 			ID: r.id, Group: r.group(), Topic: r.topic, Scope: r.scope, Summary: r.summary, Needs: r.needs,
 			Doc: manualPage(r.id),
-			Run: func(p *diagnose.Pass) { r.run(newPass(p, &config)) },
+			Run: func(p *diagnose.Pass) {
+				own := newPass(p, &config)
+				own.rule = r.id
+				r.run(own)
+			},
 		})
 	}
 	slices.SortFunc(all, func(a, b *diagnose.Rule) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.ID, b.ID)) })

@@ -15,7 +15,12 @@ func bestFit(g *grid) *fit {
 	}
 	least := cost(best, 0)
 	try := func(s *season, cycleCost float64) {
-		f := fitTerms(g, s, manyTerms)
+		// Many terms and a cycle that is seen a few times could fit anything between them.
+		most := manyTerms
+		if s.period != day && g.span() < 4*s.period && len(s.counts) == len(s.slots) {
+			most = fewTerms
+		}
+		f := fitTerms(g, s, most)
 		if c := cost(f, cycleCost); c < least && f.freedom() >= float64(len(g.t))/8 && f.repeats() {
 			best, least = f, c
 		}
@@ -55,7 +60,7 @@ func (f *fit) repeats() bool {
 	}
 	_, profile := f.parts()
 	swing := slices.Max(profile) - slices.Min(profile)
-	if swing < 0.05*(slices.Max(f.y)-slices.Min(f.y)) || len(f.terms) > fewTerms && len(f.counts) == len(f.slots) {
+	if swing < 0.05*(slices.Max(f.y)-slices.Min(f.y)) {
 		return false
 	}
 	if cycles >= 1.9 || len(f.counts) < len(f.slots) {

@@ -26,6 +26,7 @@ func SourceKind(source diagnose.Source) diagnose.SourceKind {
 func Product(source diagnose.Source) string {
 	kind := map[diagnose.SourceKind]string{
 		diagnose.SourceRDB: "RDB file", diagnose.SourceInfo: "pasted", diagnose.SourceSnapshot: "snapshot", diagnose.SourceDemo: "simulated",
+		diagnose.SourceHistory: "history",
 	}[SourceKind(source)]
 	cluster := ""
 	if source.Cluster {

@@ -64,6 +64,12 @@ func (n *Node) RefusedLately() bool {
 
 // Growth is the rise in used memory in bytes a second; 0 unless it stands out from the noise.
 func (n *Node) Growth() float64 {
+	// Readings can tell growth from a step, a burst or a cycle, which two of them cannot.
+	if t := n.Trend; t != nil && t.Growing() {
+		return t.BytesPerSecond
+	} else if t != nil && (n.History != nil || t.Shape != diagnose.ShapeSteady) && !t.AtLimit {
+		return 0
+	}
 	r := n.Rates
 	rate := r.UsedMemory.Value
 	keys, _ := n.KeyCounts()
@@ -86,6 +92,9 @@ func (n *Node) Growth() float64 {
 
 // NoTTLGrowth is the part of the growth that new keys without a TTL account for.
 func (n *Node) NoTTLGrowth() float64 {
+	if t := n.Trend; t != nil && len(t.Grew) > 0 && !t.Grew[0].Expires && !t.Grew[0].Inferred {
+		return n.Growth()
+	}
 	if !n.Rates.KeysWithTTL.Known {
 		return 0
 	}
@@ -101,8 +110,13 @@ func (n *Node) Doubles(rate float64) bool {
 }
 
 // SecondsToFill is when the growth will have taken up the room; false if it will not, because there
-// is none or because it is keys with a TTL, which level off first.
+// is none or because it is keys with a TTL, which level off first. Without a trend it rests on two
+// readings, which can grade a finding but are no forecast to print.
 func (n *Node) SecondsToFill(room int64) (float64, bool) {
+	if t := n.Trend; t != nil && t.Growing() {
+		seconds, fills := t.SecondsToGrow(room)
+		return float64(seconds.Value), fills
+	}
 	rate := n.Growth()
 	if rate == 0 {
 		return 0, false
@@ -115,19 +129,8 @@ func (n *Node) SecondsToFill(room int64) (float64, bool) {
 	return seconds, true
 }
 
-// TypicalTTL is the TTL that keys are written with, in seconds, weighted by bytes; 0 when unknown.
-// INFO gives only the time that is left, which is less.
-func (n *Node) TypicalTTL() float64 {
-	var sum, weight float64
-	if n.Keyspace != nil {
-		for i := range n.Keyspace.Families {
-			f := &n.Keyspace.Families[i]
-			sum, weight = sum+float64(TTLBytes(f))*float64(f.LongestTTLMillis), weight+float64(TTLBytes(f))
-		}
-	} else {
-		for _, db := range n.Databases.Value {
-			sum, weight = sum+float64(db.WithTTL.Value)*float64(db.AvgTTLMillis.Value), weight+float64(db.WithTTL.Value)
-		}
-	}
-	return sum / max(weight, 1) / 1000
+// Settled reports whether days of readings show that the data does not grow.
+func (n *Node) Settled() bool {
+	h := n.History
+	return h != nil && h.Trend != nil && h.To.Sub(h.From).Hours() >= 48 && !h.Trend.Growing() && !h.Trend.AtLimit
 }
