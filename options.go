@@ -28,6 +28,7 @@ type settings struct {
 	sampling   source.Sampling
 	progress   func(source.Progress)
 	baseline   *Source
+	history    *Source
 	replay     embeddedsim.Options
 	noReplays  bool
 	redact     bool

@@ -28,6 +28,7 @@ type server struct {
 	AllClear                    string
 	Findings                    []finding
 	Lead                        *finding
+	History                     *history
 
 	Ledger, Activity, Nodes *view.Table
 	Shards                  []shard
@@ -69,6 +70,6 @@ func newServer(r *diagnose.Report, id string, families int) server {
 	for _, f := range view.Findings(r) {
 		s.Findings = append(s.Findings, newFinding(f, id))
 	}
-	s.Lead = leading(s.Findings)
+	s.Lead, s.History = leading(s.Findings), newHistory(r)
 	return s
 }

@@ -11,11 +11,11 @@ import (
 type history struct {
 	From   diagnose.Maybe[string] `json:"from"`
 	To     diagnose.Maybe[string] `json:"to"`
-	Trend  *trend                 `json:"trend"`
+	Trend  *course                `json:"trend"`
 	Events []event                `json:"events"`
 }
 
-type trend struct {
+type course struct {
 	Shape          diagnose.Shape          `json:"shape"`
 	Summary        string                  `json:"summary"`
 	Began          diagnose.Maybe[string]  `json:"began"`
@@ -72,7 +72,7 @@ func newHistory(h *diagnose.History) *history {
 	if t == nil {
 		return out
 	}
-	out.Trend = &trend{
+	out.Trend = &course{
 		Shape: t.Shape, Summary: h.Describe(), Began: timestamp(t.Began), Ended: timestamp(t.Ended), Underway: t.Underway, Bytes: given(t.Bytes),
 		BytesPerSecond: given(t.BytesPerSecond), CycleSeconds: given(t.CycleSeconds), SwingBytes: given(t.SwingBytes), Bursts: t.Bursts,
 		Families: each(t.Grew, func(f *diagnose.FamilyChange) grownFamily {

@@ -43,6 +43,8 @@ type diagnosis struct {
 	Waived     []waived    `json:"waived"`
 	Checked    []string    `json:"checked"`
 	Simulation *simulation `json:"simulation"`
+	History    *history    `json:"history"`
+	Forecast   *forecast   `json:"forecast"`
 }
 
 type ledger struct {
@@ -104,7 +106,7 @@ func newReport(r *diagnose.Report, h header, withFindings bool) report {
 	}
 	out.addOwners(r.Owners)
 	if withFindings {
-		out.diagnosis = &diagnosis{each(r.Findings, newFinding), each(r.Waived, newWaived), list(r.Checked), newSimulation(r.Simulation)}
+		out.diagnosis = &diagnosis{each(r.Findings, newFinding), each(r.Waived, newWaived), list(r.Checked), newSimulation(r.Simulation), newHistory(r.History), newForecast(r.Forecast)}
 	}
 	return out
 }

@@ -27,6 +27,7 @@ func Write(w io.Writer, report *diagnose.Report, families int, verbose bool) err
 		for _, f := range view.Findings(r) {
 			d.finding(f, verbose)
 		}
+		d.history(r)
 		d.sections(view.Ledger(r), view.Activity(r.Evidence), view.Families(r, families), view.ExampleKeys(r.Evidence.Keyspace, families))
 		d.sections(view.Owners(r), view.Unowned(r, families), view.Nodes(r))
 		d.block("### Notes")

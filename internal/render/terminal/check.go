@@ -21,6 +21,7 @@ func (p *Page) Check(report *diagnose.Report) {
 			p.paragraph(0, view.Plain, view.AllClear(r))
 		}
 		p.Findings(findings)
+		p.history(r)
 		p.section(view.Ledger(r))
 		p.section(view.Activity(r.Evidence))
 		p.section(view.Families(r, p.Families))

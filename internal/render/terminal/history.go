@@ -8,7 +8,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
-const chartRows, chartColumns, axisWidth = 8, 78, 11
+const chartRows, chartColumns, labelsWidth = 8, 78, 11
 
 // history draws used memory over time, with a letter under each event.
 func (p *Page) history(r *diagnose.Report) {
@@ -25,11 +25,11 @@ func (p *Page) history(r *diagnose.Report) {
 		for row := chartRows - 1; row >= 0; row-- {
 			p.chartRow(past, row)
 		}
-		p.line(axisWidth, p.paint(view.Muted, "└"+strings.Repeat("─", chartColumns)))
+		p.line(labelsWidth, p.paint(view.Muted, "└"+strings.Repeat("─", chartColumns)))
 		for _, lane := range p.lanes(past.Marks) {
-			p.line(axisWidth+1, lane)
+			p.line(labelsWidth+1, lane)
 		}
-		p.line(axisWidth+1, p.paint(view.Muted, past.From+spaces(chartColumns-len(past.From)-len(past.To))+past.To))
+		p.line(labelsWidth+1, p.paint(view.Muted, past.From+spaces(chartColumns-len(past.From)-len(past.To))+past.To))
 	}
 	for _, sentence := range past.Sentences {
 		p.hanging(spaces(2), 4, view.Plain, sentence)
@@ -70,7 +70,7 @@ func (p *Page) chartRow(past *view.Past, row int) {
 	if row == chartRows-1 || row == chartRows/2-1 {
 		label = units.Bytes(past.Top / chartRows * int64(row+1))
 	}
-	p.line(axisWidth-len(label)-1, p.paint(view.Muted, label+" │")+cells.String()+" "+p.paint(view.Muted, note))
+	p.line(labelsWidth-len(label)-1, p.paint(view.Muted, label+" │")+cells.String()+" "+p.paint(view.Muted, note))
 }
 
 // lanes lays the marks out, on further lines where they would overlap.
