@@ -68,6 +68,10 @@ func Run(ctx context.Context, model *workload.Model, plan Plan) (Result, error) 
 func Calibrate(ctx context.Context, model *workload.Model) error {
 	const ages, entries, longest = 16, 3000, 7 * 86400
 	if age := model.EvictionAge(); age > 0 {
+		if model.Source.Settings.Policy.Value.LFU() {
+			// Counters decay by the minute, and take hours to settle.
+			age = max(age, 3600)
+		}
 		r, err := play(ctx, model, Plan{Horizon: time.Duration(min(max(ages*age, 1), longest) * float64(time.Second)), Entries: entries})
 		if err != nil {
 			return err

@@ -31,14 +31,17 @@ func (m *Model) fitCounters(f *flow, live []*Group, shares map[*Group]float64) (
 // whose counters have risen.
 func (x *fitted) addCounted(hits, logFactor float64) {
 	const newCounter = 5
-	g, scale := x.group, x.group.Writes/x.reaching(0)
-	// A new key's requests in its first moments would be counted twice, so the base rate is from after them.
+	g := x.group
+	// The rate of new keys' uses sets that of the lowest counters.
 	base := max(math.Log(x.reaching(0)/x.reaching(x.horizon()/8))/(x.horizon()/8), 1/endless)
+	risen := g.Frequency.between(g.Frequency.shareBelow(newCounter+1), 1)
+	perKey := g.Keys / g.Frequency.keys()
+	x.stay = stayOf(g, 0, g.Writes/max(g.Keys-risen.keys()*perKey, 1))
+	scale := g.Writes / x.turnover(x.stay).absent
 	for i := range x.requests {
 		x.requests[i] *= scale
 	}
-	risen := g.Frequency.between(g.Frequency.shareBelow(newCounter+1), 1)
-	perKey := g.Keys / g.Frequency.keys()
+	hits = max(hits+g.Writes-x.reaching(0), hits/2)
 	bands := func(steepness float64) (bands []Band, requests float64) {
 		for _, s := range slices.Backward(risen) {
 			steps := (s.from+s.to)/2 - newCounter - 1
@@ -56,7 +59,6 @@ func (x *fitted) addCounted(hits, logFactor float64) {
 	})
 	x.counted, requests = bands(steepness)
 	for i := range x.counted {
-		x.counted[i].Requests *= min(hits/requests, 1)
+		x.counted[i].Requests *= hits / requests
 	}
-	x.stay = stayOf(g, 0, g.Writes/max(g.Keys-risen.keys()*perKey, 1))
 }

@@ -203,7 +203,7 @@ func dot(a, b []float64) (sum float64) {
 // fit finds the mixture that best explains the sightings. With cycles, it may have regular habits.
 func (s *sightings) fit(cycles bool) mixture {
 	// Regular habits can follow any noise, so they must raise the score by more than chance would.
-	const steps, noGain, clearGain = 600, 2, 20
+	const steps, noGain, clearGain = 600, 2.0, 20.0
 	const shortestGap, gapRatio, cycleRatio = 0.4, 1.5, 1.07
 	horizon := max(s.horizon(), 2)
 
@@ -223,6 +223,11 @@ func (s *sightings) fit(cycles bool) mixture {
 		x = even
 	}
 	if cycles {
+		// One look is tried for a cycle only when the counters suggest one.
+		needed := clearGain
+		if len(s.followed) == 0 {
+			needed = 2 * noGain
+		}
 		wider, start := mixture{habits: slices.Clone(smooth.habits)}, smooth.reaching(horizon)/50
 		for _, rate := range smooth.requests {
 			wider.requests = append(wider.requests, rate+start)
@@ -234,7 +239,7 @@ func (s *sightings) fit(cycles bool) mixture {
 		for gap := longest; gap > max(3, longest/30); gap /= cycleRatio {
 			wider.habits, wider.requests = append(wider.habits, habit{gap, true}), append(wider.requests, start)
 		}
-		if s.likelihood(wider.habits, byKeys, true).maximise(wider.requests, steps) > score+clearGain {
+		if s.likelihood(wider.habits, byKeys, true).maximise(wider.requests, steps) > score+needed {
 			x = wider
 		}
 	}

@@ -17,6 +17,8 @@ type flow struct {
 	growth, seconds float64
 	// sustained is set when no writes were seen, so that each family is taken to carry on as it came.
 	sustained bool
+	// atypical is set when the keys were followed for far longer than these rates held.
+	atypical bool
 	// earlier is set when the rates are the difference from it.
 	earlier *diagnose.Evidence
 }

@@ -63,7 +63,7 @@ func (m *Model) EvictionAge() float64 {
 
 // Calibrate takes the rate at which a run of the unchanged server finds the keys that are read absent.
 func (m *Model) Calibrate(absent float64) {
-	if l := &m.lookups; absent > l.arrivals/2 && absent < l.arrivals*2 {
+	if l := &m.lookups; absent > l.arrivals/4 && absent < l.arrivals*4 {
 		l.usual = absent
 	}
 }
@@ -190,16 +190,17 @@ func (m *Model) doubtBeyondWatch(run Outcome) *diagnose.HitRange {
 	if m.Source.Reuse != nil {
 		watched = m.Source.Reuse.Seconds
 	}
-	// Where all the keys fit, they need no time beyond that seen to come back.
-	atEnd := keptFor(seen)
-	// A watch of an eviction age for each time today's memory would show any cycle of most of the keys. The
-	// trend of the reuse times then holds some way past it.
-	const nearEnough, trendHolds = 1.15, 3
-	times := m.timesToday(run)
+	// A watch of an eviction age for each time today's memory would show any cycle of most of the keys, and
+	// the trend of the reuse times then holds some way past it. Less will do where evicted keys do come back.
+	const hardlyMore, trendHolds = 1.02, 3
+	atEnd, times, ages := keptFor(seen), m.timesToday(run), 0.9
+	if atEnd.absent < 0.8*arrivals {
+		ages = 0.6
+	}
 	switch {
-	case reach < nearEnough*seen, times < 1.02 && run.Evicts, atEnd.evicted*m.lookups.gain < 2*sure*m.lookups.reads:
+	case reach < seen, times < hardlyMore && run.Evicts, atEnd.evicted*m.lookups.gain < 2*sure*m.lookups.reads:
 		return nil
-	case watched > 0.75*times*m.evictionAge && (reach < trendHolds*seen || !run.Evicts && atEnd.held*trendHolds > keys && times < 4.5):
+	case watched > ages*times*m.evictionAge && (reach < trendHolds*seen || !run.Evicts && atEnd.held*trendHolds > keys):
 		return nil
 	}
 	wait := m.watchFor(run)
@@ -213,8 +214,8 @@ func (m *Model) doubtBeyondWatch(run Outcome) *diagnose.HitRange {
 	}
 }
 
-// lfuError is the most by which real servers under LFU have differed from a run, with some to spare.
-const lfuError = 0.1
+// lfuError is about the most by which real servers under LFU have differed from a run of their own size.
+const lfuError = 0.08
 
 // doubtOfLFU is for a change to LFU. Reuse times do not tell keys that stay popular from those that are so
 // for a moment, and a run takes them all to stay so.
@@ -222,7 +223,7 @@ func doubtOfLFU(r *diagnose.HitRange, run Outcome) *diagnose.HitRange {
 	if r == nil {
 		r = &diagnose.HitRange{Low: run.HitRatio, High: run.HitRatio, Why: diagnose.DoubtLFU}
 	}
-	r.Low, r.High = r.Low-2*lfuError, r.High+lfuError/2
+	r.Low, r.High = r.Low-lfuError, r.High+lfuError/2
 	return r
 }
 
@@ -233,5 +234,12 @@ func (m *Model) doubtOfCounters(run Outcome, today float64) *diagnose.HitRange {
 	if times := m.timesToday(run); times > 1.02 && m.Source.Reuse.Seconds < 0.75*times*m.evictionAge {
 		return &diagnose.HitRange{Low: today - sure, High: 1, Why: diagnose.DoubtShortWatch, WatchSeconds: m.watchFor(run)}
 	}
-	return &diagnose.HitRange{Low: run.HitRatio - lfuError, High: run.HitRatio + lfuError, Why: diagnose.DoubtLFU}
+	// Counters rank the keys in memory only roughly, so less memory is less sure than more.
+	r := &diagnose.HitRange{Low: run.HitRatio - lfuError, High: run.HitRatio + lfuError, Why: diagnose.DoubtLFU}
+	if lost := today - run.HitRatio; lost > sure {
+		r.Low, r.High = r.Low-lost, min(r.High+lost/3, today+sure)
+	} else if lost < -sure {
+		r.Low, r.High = max(r.Low+lost/4, today-sure), r.High-lost/4
+	}
+	return r
 }

@@ -54,7 +54,7 @@ func (m *Model) fitReuse(f *flow, live []*Group, shares map[*Group]float64) []*f
 	}
 	const slack = 2
 	counted := f.hits + f.overwrites + f.volatile + f.persistent + commandRate(m.Source, collectionWrites)
-	if uses > slack*counted+10/max(f.seconds, 1) || !m.agreeOnArrivals(f, fits) {
+	if uses > slack*counted+10/max(f.seconds, 1) && !f.atypical || !m.agreeOnArrivals(f, fits) {
 		return nil
 	}
 	return fits
@@ -93,7 +93,14 @@ func (m *Model) placeEviction(f *flow, fits []*fitted, trusted float64) bool {
 		atRisk = 1 / float64(settings.Samples.Or(5))
 		safe = ageOfOldest(atRisk, seen...)
 	}
-	hazard, shown := m.evictions(f)/(keys*atRisk), ageOfOldest(min(atRisk, 0.3), seen...)
+	evictions := m.evictions(f)
+	// A recording's rates are those of its last minute, and its panel may have seen a day of other traffic.
+	if reuse := m.Source.Reuse; reuse != nil && f.seconds < reuse.Seconds/2 && safe > 0 {
+		if usual := turnoverOf(seen); math.Abs(math.Log(evictions/usual)) > 0.3 {
+			evictions, f.atypical = usual, true
+		}
+	}
+	hazard, shown := evictions/(keys*atRisk), ageOfOldest(min(atRisk, 0.3), seen...)
 	m.evictionAge = safe + 1/hazard
 
 	expiring := func(g *Group) float64 {
@@ -127,7 +134,7 @@ func (x *fitted) fitGroup(f *flow) {
 	// a moment say less than the idle times do, which cover an eviction age.
 	const surest, surestOfMoment, manyKeys = 1000, 60, 300
 	sampled := x.group.Keys / x.weight
-	if x.settles() {
+	if x.settles() && !f.atypical {
 		x.arrivalsSeen = min(x.arrivals*f.seconds, surest, sampled/3)
 	}
 	if len(x.followed) > 0 {
@@ -160,7 +167,7 @@ func (m *Model) agreeOnArrivals(f *flow, fits []*fitted) bool {
 	}
 	count, agreed := counted*f.seconds, counted
 	gap := math.Abs(math.Log(counted/implied)) - 3/math.Sqrt(max(count, 1))
-	if !(gap < math.Log(farApart)) {
+	if !(gap < math.Log(farApart) || f.atypical && implied > 0) {
 		return false
 	}
 	// Where reads come as fast as they always have, the idle times are a longer look at the same traffic.
@@ -173,8 +180,10 @@ func (m *Model) agreeOnArrivals(f *flow, fits []*fitted) bool {
 	for _, x := range fits {
 		if x.settles() {
 			x.hasten(agreed / implied)
+			x.stay.safe, x.stay.hazard = x.stay.safe*implied/agreed, x.stay.hazard*agreed/implied
 		}
 	}
+	m.evictionAge *= implied / agreed
 	return true
 }
 

@@ -20,6 +20,17 @@ func (m *Model) usualReads(f *flow, within float64) (float64, bool) {
 	return usual, reads > 0 && math.Abs(usual/reads-1) < within+2.5/math.Sqrt(reads*max(e.Rates.Seconds, f.seconds, 1))
 }
 
+// turnoverOf is about the keys a second that LRU evicts, going by their idle times alone.
+func turnoverOf(seen []*sightings) float64 {
+	// Some of the keys that pass these ages are used again before they are old enough.
+	const evicted = 0.9
+	var keys float64
+	for _, s := range seen {
+		keys += s.olderThan(0)
+	}
+	return evicted * 0.2 * keys / max(ageOfOldest(0.2, seen...)-ageOfOldest(0.4, seen...), 0.01)
+}
+
 // steadied replaces the flow of a moment that is not typical. Real traffic misses in bursts, and a full LRU
 // cache's idle times show how fast it has turned over for the last eviction age.
 func (m *Model) steadied(f flow) flow {
@@ -38,8 +49,7 @@ func (m *Model) steadied(f flow) flow {
 	if len(seen) == 0 {
 		return f
 	}
-	from, to := ageOfOldest(0.4, seen...), ageOfOldest(0.2, seen...)
-	turnover := 0.2 * sum(m.Groups, keysOf) / (to - from)
+	turnover, to := turnoverOf(seen), ageOfOldest(0.2, seen...)
 	keys, withTTL := e.KeyCounts()
 	c, uptime := e.Lookups(), float64(max(e.Process.UptimeSeconds.Value, 1))
 	written := float64(c.Evicted.Value + c.Expired.Value + keys.Value)
@@ -53,8 +63,6 @@ func (m *Model) steadied(f flow) flow {
 		return f
 	}
 	const worth = 100
-	// Fewer keys grow old enough to be evicted than pass these ages.
-	turnover *= 0.9
 	left := float64(c.Evicted.Value + c.Expired.Value)
 	steadied := flow{evicted: turnover * float64(c.Evicted.Value) / left, expired: turnover * float64(c.Expired.Value) / left, overwrites: f.overwrites, seconds: worth / turnover}
 	steadied.volatile = turnover * float64(withTTL.Value) / float64(max(keys.Value, 1))

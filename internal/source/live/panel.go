@@ -14,11 +14,14 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 )
 
+// shortestGap is the seconds between two polls from which they do not count as time watched.
+const shortestGap = 120
+
 // PanelOptions adjust a Panel. The zero PanelOptions suit a recorder.
 type PanelOptions struct {
 	// Patterns are the user's own families.
 	Patterns []string
-	// CommandsPerSecond bounds the polls on average. Zero is 300, which costs a server about 0.1% of a core.
+	// CommandsPerSecond bounds the polls on average. Zero is 600, which costs a server about 0.1% of a core.
 	CommandsPerSecond float64
 	// Seed chooses which keys are let go; 0 chooses at random.
 	Seed uint64
@@ -57,7 +60,7 @@ type Panel struct {
 
 // NewPanel returns a panel that has sent nothing yet.
 func NewPanel(options PanelOptions) *Panel {
-	const recorderRate = 300
+	const recorderRate = 600
 	options.CommandsPerSecond = cmp.Or(options.CommandsPerSecond, recorderRate)
 	return &Panel{options: options, random: rand.New(rand.NewPCG(cmp.Or(options.Seed, rand.Uint64()), 1)), tables: map[string]*lifeTable{}, cursors: map[int]uint64{}}
 }
@@ -87,8 +90,8 @@ func (p *Panel) Poll(ctx context.Context, c *conn.Conn, now time.Time, e *diagno
 		p.members, p.primed, p.nextDraw = nil, p.now, p.now
 		return nil
 	}
-	if len(p.members) > 0 {
-		p.followed += min(elapsed, longestDrawInterval)
+	if len(p.members) > 0 && elapsed < shortestGap {
+		p.followed += elapsed
 	}
 	if err := p.pollMembers(ctx, c, e); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -115,26 +116,30 @@ func (p *Panel) measure(ctx context.Context, c *conn.Conn, e *diagnose.Evidence,
 func (p *Panel) leastStay(drawn []*member, e *diagnose.Evidence, evictions float64) float64 {
 	// Where the victim is as good as random, new keys go as soon as old ones.
 	const byChance = 8
-	keys, _ := e.KeyCounts()
-	uses := make([]int64, len(drawn))
-	for i, m := range drawn {
-		uses[i] = m.use
-	}
-	slices.Sort(uses)
-	switch policy := e.Settings.Policy.Value; {
-	case !p.full || evictions == 0 && e.Counters.Evicted.Value == 0:
-		return math.Inf(1)
-	case p.byCounter:
-		lowest, _ := slices.BinarySearch(uses, uses[len(uses)/20]+1)
-		return float64(keys.Value) * float64(lowest) / float64(len(uses)) / max(evictions, 1) / byChance
-	case policy == diagnose.AllKeysLRU:
-		return float64(uses[len(uses)*19/20]) / 2
-	}
-	_, withTTL := e.KeyCounts()
-	if e.Settings.Policy.Value.Volatile() {
+	policy := e.Settings.Policy.Value
+	keys, withTTL := e.KeyCounts()
+	if policy.Volatile() {
 		keys = withTTL
 	}
-	return float64(keys.Value) / max(evictions, 1) / byChance
+	var uses []int64
+	for _, m := range drawn {
+		if !policy.Volatile() || !math.IsInf(m.expires, 1) {
+			uses = append(uses, m.use)
+		}
+	}
+	slices.Sort(uses)
+	atRisk := float64(keys.Value)
+	switch {
+	case !p.full || e.Counters.Evicted.Value == 0 || len(uses) == 0:
+		return math.Inf(1)
+	case strings.HasSuffix(string(policy), "-lru"):
+		return float64(uses[len(uses)*19/20]) / 2
+	case p.byCounter:
+		lowest, _ := slices.BinarySearch(uses, uses[len(uses)/20]+1)
+		atRisk *= float64(lowest) / float64(len(uses))
+	}
+	// A moment can have no evictions at all.
+	return atRisk / max(evictions, float64(e.Counters.Evicted.Value)/float64(max(e.Process.UptimeSeconds.Value, 1))) / byChance
 }
 
 // enrol sorts the keys into families, and makes members of those whose next use can be seen.

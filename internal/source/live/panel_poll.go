@@ -46,12 +46,23 @@ func (p *Panel) schedule(m *member) {
 	if m.absent {
 		step = absentStep
 	}
-	m.due = p.now + max(min(step*(p.now-m.lastUse), m.stay), 1)
+	// A key that has been idle for hours has something to tell long before its age has grown by much.
+	const firstPoll = 30
+	m.due = p.now + max(min(step*(p.now-m.lastUse), m.stay, max(2*(p.now-m.joined), firstPoll)), 1)
 	if m.young {
 		m.due = p.now + float64(youngest-m.use)
 	}
 	if last := m.expires - 1; !m.absent && last > p.now {
 		m.due = min(m.due, last)
+	}
+}
+
+// windUp makes the next poll take in the members that have gone unseen for much of the watch.
+func (p *Panel) windUp() {
+	for i := range p.members {
+		if m := &p.members[i]; p.now-m.polled > p.followed/4 && !m.young {
+			m.due = p.now
+		}
 	}
 }
 
@@ -147,13 +158,13 @@ func (p *Panel) sawUse(m *member, at float64) {
 // thin lets members go until the rest fit the bounds. The chance to stay falls with the time in the panel,
 // so that some of every age remain, and does not depend on what the key will do.
 func (p *Panel) thin() {
-	const mostMembers, mostNameBytes = 5000, 1 << 20
+	const mostMembers, mostNameBytes, settled = 5000, 1 << 20, 6
 	within := func() int {
 		commands, names := 0.0, 0
 		for i := range p.members {
 			m := &p.members[i]
-			// A key in memory takes two commands, and most are soon evicted or used.
-			commands, names = commands+1/max(min(absentStep*2*(p.now-m.lastUse), m.stay), 1), names+len(m.name)
+			// A young key is polled more often, but not for long.
+			commands, names = commands+1/min(max(absentStep*(p.now-m.lastUse), settled), m.stay), names+len(m.name)
 			if commands > p.options.CommandsPerSecond || names > mostNameBytes || i == mostMembers {
 				return i
 			}

@@ -52,6 +52,9 @@ func (s *server) observe(ctx context.Context, options Options) error {
 				return err
 			}
 		}
+		if i == steps && panel != nil {
+			panel.windUp()
+		}
 		s.clock.Sleep(ctx, max(start.Add(time.Duration(i)*step).Sub(s.clock.Now()), step/2))
 		if err := s.addReading(ctx, &o); err != nil {
 			return err
