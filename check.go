@@ -23,6 +23,9 @@ func Check(ctx context.Context, s *Source, options ...Option) (*diagnose.Report,
 	if err != nil {
 		return nil, err
 	}
+	if err := j.addHistory(ctx, reading); err != nil {
+		return nil, err
+	}
 	report := j.diagnose(reading)
 	closerLook{s.origin, reading}.addCommands(report)
 	if j.noReplays {

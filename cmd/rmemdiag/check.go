@@ -17,6 +17,7 @@ func newCheckCommand() *cobra.Command {
 	var (
 		sources  sourceFlags
 		verdict  verdictFlags
+		history  historyFlags
 		baseline baselineFlag
 	)
 	cmd := &cobra.Command{
@@ -29,6 +30,7 @@ func newCheckCommand() *cobra.Command {
 Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or judge a budget.`,
 		Example: `  rmemdiag check redis://cache-1:6379
   rmemdiag check dump.rdb --assume maxmemory=4gb --assume maxmemory-policy=volatile-lru
+  rmemdiag check redis://cache-1:6379 --history http://prometheus:9090
   redis-cli info | rmemdiag check -
   rmemdiag check --fail-on warning --baseline last.snap -o report.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -42,9 +44,16 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 				return err
 			}
 			options = append(options, verdict.options()...)
-			source, err := sources.open(ctx, args...)
+			source, err := history.open(ctx, &sources)
 			if err != nil {
-				return verdict.output.markDown(&sources, err)
+				return err
+			}
+			// A history is checked alone unless a source is named too.
+			if source == nil || len(args) > 0 || namesServer(cmd) {
+				options = append(options, rmemdiag.WithHistory(source))
+				if source, err = sources.open(ctx, args...); err != nil {
+					return verdict.output.markDown(&sources, err)
+				}
 			}
 			report, err := rmemdiag.Check(ctx, source, options...)
 			sources.close()
@@ -53,6 +62,7 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 	}
 	verdict.register(cmd, "critical")
 	baseline.register(cmd.Flags())
+	history.register(cmd.Flags())
 	sources.register(cmd)
 	return cmd
 }
