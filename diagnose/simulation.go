@@ -41,6 +41,8 @@ const (
 	DoubtGuessed Doubt = "guessed-reads"
 	// DoubtShortWatch means that the run keeps keys for longer than they were followed.
 	DoubtShortWatch Doubt = "short-watch"
+	// DoubtNoRefill means that a miss does not write the key, so that reads of evicted keys cannot be seen.
+	DoubtNoRefill Doubt = "no-refill"
 	// DoubtLFU means that the server or the run evicts by frequency, which reuse times tell only roughly.
 	DoubtLFU Doubt = "lfu"
 )

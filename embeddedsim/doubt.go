@@ -35,6 +35,8 @@ func remedy(r *diagnose.HitRange) string {
 	switch {
 	case r.Why == diagnose.DoubtLFU:
 		return "LFU is only roughly predicted"
+	case r.Why == diagnose.DoubtNoRefill:
+		return "only a trace shows reads of evicted keys"
 	case r.Why == diagnose.DoubtShortWatch:
 		return observeFlag(r.WatchSeconds) + " would tell"
 	case r.WatchSeconds > 0:
@@ -45,7 +47,7 @@ func remedy(r *diagnose.HitRange) string {
 
 // noteDoubts explains the hit ratios that are ranges.
 func (s *simulator) noteDoubts(results []replay.Result) {
-	for _, why := range []diagnose.Doubt{diagnose.DoubtGuessed, diagnose.DoubtShortWatch, diagnose.DoubtLFU} {
+	for _, why := range []diagnose.Doubt{diagnose.DoubtGuessed, diagnose.DoubtShortWatch, diagnose.DoubtNoRefill, diagnose.DoubtLFU} {
 		var names []string
 		var watch float64
 		for i := range results {
@@ -63,6 +65,8 @@ func (s *simulator) noteDoubts(results []replay.Result) {
 		case len(names) == 0:
 		case why == diagnose.DoubtShortWatch:
 			s.notes = append(s.notes, fmt.Sprintf("Keys were not followed for as long as %s would keep them, so only the range is sure. To narrow it, %s.", strings.Join(names, " or "), advice))
+		case why == diagnose.DoubtNoRefill:
+			s.notes = append(s.notes, "Some misses do not seem to write the key again, so reads of evicted keys cannot be seen and only the ranges are sure. Replay a trace to narrow them.")
 		case why == diagnose.DoubtLFU:
 			s.notes = append(s.notes, "Under LFU a hit ratio is only roughly predicted: it depends on how long keys stay popular, which neither idle times nor LFU counters show. Replay a trace to be sure.")
 		}

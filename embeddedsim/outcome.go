@@ -99,7 +99,7 @@ func (c *comparison) newlyEvicted() string {
 func (c *comparison) hitRatios() outcome {
 	text := fmt.Sprintf("hits go from %s to %s", units.Percent(c.before.result.HitRatio.Value), hitRatio(&c.after.result))
 	if r := c.after.result.HitRange; r != nil {
-		return stated("%s (%s)", text, remedy(r))
+		return stated("%s, perhaps %s (%s)", text, units.Percent(c.after.result.HitRatio.Value), remedy(r))
 	}
 	return stated("%s", text)
 }

@@ -123,7 +123,7 @@ func TestMoreMemoryIsNotCalledPartialForAnEvenlyReadCache(t *testing.T) {
 		e, _ := even.observed(t, build, diagnose.AllKeysLRU, 90*time.Second, 1)
 		wantVerdict(t, judged(t, embeddedsim.Options{}, e), "eviction-pressure", "Raise", diagnose.Works, "hits go from 5")
 		e.Reuse = nil
-		wantVerdict(t, judged(t, embeddedsim.Options{}, e), "eviction-pressure", "Raise", diagnose.Conditional, "and 100% (--observe ")
+		wantVerdict(t, judged(t, embeddedsim.Options{}, e), "eviction-pressure", "Raise", diagnose.Conditional, "% (--observe ")
 		e.Keyspace = nil
 		wantVerdict(t, judged(t, embeddedsim.Options{}, e), "eviction-pressure", "Raise", diagnose.Conditional, "(guessed reads; --observe ")
 	})
@@ -168,4 +168,32 @@ func TestATTLIsProposedFromReuseTimes(t *testing.T) {
 		}
 	}
 	t.Error("no TTL is proposed")
+}
+
+// Each key is written once and read for about 40 s, by readers that do not write it when it has gone.
+func TestMissesThatWriteNothingGiveRanges(t *testing.T) {
+	build := redistest.Builds(t)[0]
+	l := load{"posts", 400, 25, func(r *rand.Rand, i int) request {
+		if i%8 == 0 {
+			return request{key: item(i / 8).key, size: 1900, writeOnly: true}
+		}
+		return request{key: item(max(i/8-int(r.ExpFloat64()*2000), 0)).key}
+	}}
+	e, c := l.observed(t, build, diagnose.AllKeysLRU, l.ages(4), 1)
+	runs := c.predict(t, e, 0.5, 2).Runs
+	wantInRange(t, runs[1], l.truth(t, build, diagnose.AllKeysLRU, cacheRoom/2))
+	wantInRange(t, runs[2], l.truth(t, build, diagnose.AllKeysLRU, 2*cacheRoom))
+}
+
+func TestALimitIsPredictedForACacheThatHasNone(t *testing.T) {
+	redistest.Slow(t)
+	build, l := redistest.Builds(t)[0], ttlLoad.slowed(4)
+	c := l.start(t, build, diagnose.AllKeysLRU, cacheRoom, 1)
+	c.Do("CONFIG", "SET", "maxmemory", 0)
+	c.run(6)
+	simulation := c.predict(t, examine(t, c.Server, 5*time.Second), 0.5, 4)
+	if simulation.Workload.Reads != diagnose.ReadsMeasured {
+		t.Errorf("the reads are %s", simulation.Workload.Reads)
+	}
+	wantFigure(t, simulation.Runs[1], l.truth(t, build, diagnose.AllKeysLRU, cacheRoom/2), 0.05)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/source/live/livetest"
 )
 
-// request reads a key and writes it if it is absent, or only writes it.
+// request reads a key and writes it if it is absent, or only writes it. With no size, it only reads it.
 type request struct {
 	key       string
 	size, ttl int
@@ -120,7 +120,7 @@ func (l load) slowed(times int) load {
 // serveAll is one round trip for a batch of requests, each given as a key, a size, a TTL and 1 to read first.
 const serveAll = `for i, key in ipairs(KEYS) do
 	local size, ttl, reads = ARGV[3*i-2], ARGV[3*i-1], ARGV[3*i] == '1'
-	if not (reads and redis.call('GET', key)) then
+	if not (reads and redis.call('GET', key)) and size ~= '0' then
 		if ttl == '0' then redis.call('SET', key, string.rep('v', size)) else redis.call('SET', key, string.rep('v', size), 'EX', ttl) end
 	end
 end return 1`

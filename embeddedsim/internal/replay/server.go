@@ -45,7 +45,9 @@ func (s *server) addClass(pattern string, weight int64) engine.Class {
 func (s *server) begin(used int64) {
 	const nearlyFull = 0.999
 	limit := s.config.Settings.MaxMemory.Value
-	s.startedFull = limit > 0 && float64(used) >= nearlyFull*float64(limit)
+	// A cache that is evicting falls a little below its limit whenever a buffer is freed.
+	evicting := s.source.Rates.Evicted.Value > 0 && float64(used) >= 0.99*float64(limit)
+	s.startedFull = limit > 0 && (evicting || float64(used) >= nearlyFull*float64(limit))
 	s.SetUsed(max(used, 0))
 	s.MakeRoom()
 	s.readMemory()

@@ -1,6 +1,10 @@
 package workload
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // habit is one way for keys to be used: every gap seconds, either at random or by the clock. With an
 // infinite gap they are used once. Any traffic is taken to be a mixture of habits.
@@ -124,4 +128,49 @@ func (s stay) life(h habit, ttl float64) (uses, seconds, evicted float64) {
 		seconds = s.safe + rest*evicted
 	}
 	return 1 + seconds/h.gap, seconds, evicted
+}
+
+// mixture is traffic as requests a second in each habit.
+type mixture struct {
+	habits   []habit
+	requests []float64
+	// sizes is the mean size of each habit's keys, as a share of the mean of those in memory.
+	sizes []float64
+}
+
+func (x *mixture) turnover(s stay) (sum turnover) {
+	for i, h := range x.habits {
+		sum = sum.plus(s.turnover(h), x.requests[i])
+	}
+	return sum
+}
+
+// reaching is the keys a second that come to have gone unused for so many seconds.
+func (x *mixture) reaching(age float64) (rate float64) {
+	for i, h := range x.habits {
+		rate += x.requests[i] * h.unusedAt(age)
+	}
+	return rate
+}
+
+// hasten makes everything happen so many times as fast.
+func (x *mixture) hasten(factor float64) {
+	for i := range x.habits {
+		x.habits[i].gap /= factor
+		x.requests[i] *= factor
+	}
+}
+
+// bands gives the keys behind each habit that matters, most popular first.
+func (x *mixture) bands(s stay) (bands []Band) {
+	const negligible = 1e-4
+	all := x.turnover(s)
+	for i, h := range x.habits {
+		own := turnover{}.plus(s.turnover(h), x.requests[i])
+		if own.held > negligible*all.held || own.absent > negligible*all.absent {
+			bands = append(bands, Band{Keys: min(x.requests[i]*h.gap, endless), Requests: x.requests[i], Resident: own.held, InTurn: h.regular || h == once, Size: x.sizes[i]})
+		}
+	}
+	slices.SortStableFunc(bands, func(a, b Band) int { return cmp.Compare(b.Requests/b.Keys, a.Requests/a.Keys) })
+	return bands
 }

@@ -10,6 +10,40 @@ import (
 // fewSighted is the number of sampled keys below which their idle times say too little.
 const fewSighted = 30
 
+// sightings is what was seen of one group's keys.
+type sightings struct {
+	// found is the idle times of a fair sample. Each of its keys stands for weight.
+	found  []sighting
+	weight float64
+	// meanBytes is the mean size of those found. Ages below trusted are not thinned by anything unknown.
+	meanBytes, trusted float64
+	// followed is a panel's life table, or empty.
+	followed []diagnose.ReuseAge
+	stay     stay
+	// arrivals is the new keys a second, as sure as a count of arrivalsSeen.
+	arrivals, arrivalsSeen float64
+	// uses is the group's part of the requests a second that the server counted.
+	uses float64
+}
+
+type sighting struct {
+	from, to float64
+	diagnose.Amount
+}
+
+// horizon is the longest reuse time that shows.
+func (s *sightings) horizon() float64 {
+	// A row must have been watched for as long as this many keys take to cross it.
+	const fewKeys = 20
+	horizon := s.trusted
+	for _, row := range s.followed {
+		if row.Watched.Keys >= fewKeys*float64(row.To-row.From) {
+			horizon = max(horizon, float64(row.To))
+		}
+	}
+	return horizon
+}
+
 // sight gathers what shows how a group's keys are used, or returns nil where nothing does.
 func (m *Model) sight(g *Group) *sightings {
 	if g.Family == nil || g.Giant != nil || g.closed {

@@ -203,6 +203,9 @@ func onlyIf(fix *diagnose.Fix, most int) string {
 	switch rest := len(fix.Conditions) - most; {
 	case len(fix.Conditions) == 0:
 		return ""
+	case len(fix.Conditions) == 1 && len(fix.Loses) == 0 && fix.Replay != nil && fix.Replay.HitRange != nil:
+		// The doubt is whether more room is enough, and not whether it is safe.
+		return "Works only if " + fix.Conditions[0]
 	case rest <= 1:
 		return "Safe only if " + units.List(fix.Conditions...)
 	default:

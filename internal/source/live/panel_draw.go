@@ -90,7 +90,7 @@ func (p *Panel) measure(ctx context.Context, c *conn.Conn, e *diagnose.Evidence,
 	if err := ask([]any{"MEMORY", "USAGE"}, all, func(m *member, bytes int64) { m.bytes = float64(bytes) }); err != nil {
 		return nil, err
 	}
-	if err := ask(p.useCommand(), all, func(m *member, use int64) { m.use = use }); err != nil {
+	if err := ask(p.useCommand(), all, func(m *member, use int64) { m.use, m.phase = use, p.phase }); err != nil {
 		return nil, err
 	}
 	// Keys that hold the same small integer can share an object, and with it an idle time.
@@ -169,7 +169,7 @@ func (p *Panel) enrol(drawn []*member, e *diagnose.Evidence, stay float64) {
 			continue
 		}
 		if !p.byCounter {
-			m.lastUse, m.young = p.now-p.age(m.use), m.use < youngest
+			m.lastUse, m.young = p.now-p.age(m.use, m.phase), m.use < youngest
 		}
 		m.table.find(p.now-m.lastUse, m.bytes)
 		// A longer idle time is from before the server recorded reads.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
+	"github.com/rmemdiag/rmemdiag/internal/redis/info"
 )
 
 const (
@@ -32,8 +33,9 @@ type member struct {
 	joined, blindAt      float64
 	// expires is infinite without a TTL. stay is the least time that the key stays once it is written.
 	expires, stay float64
-	// use is its latest idle time or LFU counter.
-	use int64
+	// use is its latest idle time or LFU counter, and phase the panel's when the first was read.
+	use   int64
+	phase float64
 	// luck is from 0 to 1, and decides which members are let go first.
 	luck float64
 	// young is set while a use could not be told from the one before.
@@ -107,7 +109,7 @@ func (p *Panel) pollMembers(ctx context.Context, c *conn.Conn, e *diagnose.Evide
 		case p.byCounter && use > m.use:
 			p.sawUse(m, (m.polled+p.now)/2)
 		case !p.byCounter && float64(use) < p.now-m.polled+float64(m.use)/2:
-			p.sawUse(m, min(max(p.now-p.age(use), m.polled), p.now))
+			p.sawUse(m, min(max(p.now-p.age(use, p.phase), m.polled), p.now))
 		default:
 			m.use = use
 			p.sawNoUse(m)
@@ -122,12 +124,13 @@ func (p *Panel) useCommand() []any {
 	return []any{"OBJECT", "IDLETIME"}
 }
 
-// age is the seconds since a use. An idle time counts the ticks of the server's clock since then.
-func (p *Panel) age(idle int64) float64 {
+// age is the seconds since a use. An idle time counts the ticks of the server's clock since then,
+// and phase is the seconds since its latest.
+func (p *Panel) age(idle int64, phase float64) float64 {
 	if idle == 0 {
-		return p.phase * p.random.Float64()
+		return phase * p.random.Float64()
 	}
-	return float64(idle) + p.phase - p.random.Float64()
+	return float64(idle) + phase - p.random.Float64()
 }
 
 func (p *Panel) sawNoUse(m *member) {
@@ -195,9 +198,15 @@ func (p *Panel) ask(ctx context.Context, c *conn.Conn, members []*member, comman
 		for i, m := range batch {
 			cmds[i] = redis.NewCmd(ctx, append(slices.Clip(command), m.name)...)
 		}
+		// A part of a second matters only to the youngest keys, which are those of a draw.
+		clock := redis.NewCmd(ctx, "INFO", "server")
+		if batch[0].table == nil && command[len(command)-1] == "IDLETIME" {
+			cmds = append(cmds, clock)
+		}
 		if err := p.send(ctx, c, batch[0].db, cmds...); err != nil {
 			return err
 		}
+		p.readPhase(clock)
 		for i, m := range batch {
 			number, isNumber := cmds[i].(*redis.Cmd).Val().(int64)
 			if m.done = conn.ClassOf(cmds[i].Err()) != conn.None; m.done {
@@ -213,6 +222,18 @@ func (p *Panel) ask(ctx context.Context, c *conn.Conn, members []*member, comman
 		}
 	}
 	return nil
+}
+
+// readPhase takes the phase from a reply to INFO server, if that has it. The clock of idle times is a copy
+// that is renewed ten times a second, and so ticks late.
+func (p *Panel) readPhase(reply *redis.Cmd) {
+	const usualDelay = 0.05
+	text, _ := reply.Text()
+	fields := info.Parse(text)
+	if micros := fields.Int("server_time_usec"); micros > 0 && fields["lru_clock"] != "" {
+		behind := (micros/1e6 - fields.Int("lru_clock")) & oldestAge
+		p.phase = max(float64(micros%1e6)/1e6+float64(min(behind, 1))-usualDelay, 0)
+	}
 }
 
 func (p *Panel) send(ctx context.Context, c *conn.Conn, db int, cmds ...redis.Cmder) error {
