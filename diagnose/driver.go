@@ -24,6 +24,10 @@ type Options struct {
 // Run applies the rules to the evidence of one server, or of several nodes. Each fix gets its losses and
 // conditions, and is called unsafe where that follows from its changes.
 func Run(rules []*Rule, options Options, nodes ...*Evidence) *Report {
+	nodes = slices.Clone(nodes)
+	for i, node := range nodes {
+		nodes[i] = node.withPresentRates()
+	}
 	if len(nodes) == 1 && nodes[0].Unreachable == "" {
 		report := newReport(nodes[0])
 		report.follow()

@@ -164,7 +164,9 @@ func (t *steps) surge(i int) int64 {
 }
 
 func (t *steps) notable(i int) int64 {
-	return max(eventBytes, int64(eventShare*float64(t.Series[i].Used.Value)))
+	// What was much for a server that had just started is nothing beside its size now.
+	used := max(t.Series[i].Used.Value, t.Series[len(t.Series)-1].Used.Value/2)
+	return max(eventBytes, int64(eventShare*float64(used)), 3*t.Series[i].RoundedTo)
 }
 
 // jumps finds the runs of steps in which the data moved one way, fast for this server and far.

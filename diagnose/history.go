@@ -40,6 +40,20 @@ func (r *Report) follow() {
 	}
 	if s.followed() {
 		r.History = &History{From: s[0].At, To: s[len(s)-1].At, Events: s.Events(), Trend: r.trend}
+		r.History.placeJump()
+	}
+}
+
+// placeJump gives a step or a burst the time of its event, which is not blurred by the fit's bins.
+func (h *History) placeJump() {
+	t := h.Trend
+	if t == nil || t.Shape != ShapeStep && t.Shape != ShapeBurst {
+		return
+	}
+	for _, e := range h.Events {
+		if e.Kind == EventJump && e.Bytes > t.Bytes/2 && e.overlaps(Event{Before: t.Began, Until: t.Began}, h.To.Sub(h.From)/200) {
+			t.Began = e.At
+		}
 	}
 }
 

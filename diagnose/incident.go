@@ -153,3 +153,22 @@ func lostFamilies(captures Series, least int64) (lost []FamilyChange) {
 	slices.SortStableFunc(lost, func(a, b FamilyChange) int { return cmp.Compare(b.From-b.To, a.From-a.To) })
 	return lost
 }
+
+// withPresentRates leaves out the evictions and refusals of an incident that is over. Spread over a
+// long watch, they would pass for what the server does now.
+func (e *Evidence) withPresentRates() *Evidence {
+	const roomy, quiet = 0.9, 5 * time.Second
+	s := e.Readings
+	if !s.followed() || e.Fullness().Value >= roomy {
+		return e
+	}
+	lately := s[min(s.Nearest(s[len(s)-1].At.Add(-quiet)), len(s)-2):].totals()
+	present := *e
+	if lately.Evicted == 0 {
+		present.Rates.Evicted.Value = 0
+	}
+	if lately.RejectedWrites == 0 {
+		present.Rates.RejectedWrites.Value = 0
+	}
+	return &present
+}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/rmemdiag/rmemdiag/internal/units"
@@ -95,6 +96,8 @@ func (h *History) Describe() string {
 		return fmt.Sprintf("The data has fallen by %s%s.", bytes, t.manner())
 	case t.Shape == ShapeCycle:
 		return "The data is steady, with " + t.cycle() + "."
+	case slices.ContainsFunc(h.Events, func(e Event) bool { return e.Kind == EventJump || e.Kind == EventDrop }):
+		return "Apart from these events, the data shows no lasting growth."
 	}
 	return "The data is steady."
 }

@@ -80,7 +80,7 @@ func fullFinding(p *pass) diagnose.Finding {
 
 	if seconds, fills := secondsToRefusal(p); fills && seconds <= p.Threshold(warningWithin) {
 		if p.Forecast == nil {
-			return found(approachSeverity(p, seconds), "Memory is rising toward the limit, where writes are refused",
+			return found(approachSeverity(p, seconds), "Writes will be refused if memory keeps rising",
 				fmt.Sprintf("It grew by %s over the %s watched, which is too little for a forecast.", prose.Rate(p.Growth()), units.Seconds(p.Rates.Seconds)), whyNoRoom(p))
 		}
 		return found(approachSeverity(p, seconds), "Writes will be refused in about "+units.Seconds(max(seconds, 1)),

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"testing"
+	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
@@ -26,14 +27,26 @@ func TestMemoryFull(t *testing.T) {
 
 func TestMemoryFullSaysWhen(t *testing.T) {
 	grow := func(limit string, ttl int) *diagnose.Report {
-		server := redistest.Start(t, "--maxmemory", limit)
-		rulestest.SetKeys(server, 5000, "token:8888%d", "EX", ttl)
-		return judge(rulestest.ExamineAround(t, server, func() { rulestest.SetKeys(server, 1000, "token:%d", "EX", ttl) }))
+		server := redistest.StartVirtual(t, "--maxmemory", limit)
+		write := keyWriter(server, "token:%d", "EX", ttl)
+		write(2000)
+		server.Clock.Every(time.Second, func() { write(1000) })
+		return watchFor(t, server, time.Second)
 	}
-	wantOnly(t, grow("12mb", day), idMemoryFull, diagnose.Critical, "Writes will be refused in about", "MiB/s")
+	wantOnly(t, grow("14mb", day), idMemoryFull, diagnose.Critical, "Writes will be refused in about", "MiB/s over the 5 s watched")
 	wantOnly(t, grow("600mb", day), idMemoryFull, diagnose.Warning, "Writes will be refused in about", " min")
 	// At a megabyte a second, keys that last five minutes level off below the limit.
 	wantQuiet(t, grow("600mb", 5*minute), idMemoryFull)
+}
+
+func TestTwoReadingsGiveNoForecast(t *testing.T) {
+	server := redistest.Start(t, "--maxmemory", "12mb")
+	rulestest.SetKeys(server, 5000, "token:8888%d", "EX", day)
+	report := judge(rulestest.ExamineAround(t, server, func() { rulestest.SetKeys(server, 1000, "token:%d", "EX", day) }))
+	wantOnly(t, report, idMemoryFull, diagnose.Critical, "if memory keeps rising", "too little for a forecast")
+	if report.Forecast != nil {
+		t.Errorf("a forecast: %v", report.Forecast)
+	}
 }
 
 func TestMemoryFullOnAReplica(t *testing.T) {

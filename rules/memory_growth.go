@@ -58,6 +58,11 @@ func checkMemoryGrowth(p *pass) {
 		finding.Explains = []string{idMemoryFull, idNoMaxMemory}
 		if t.Displacing != nil {
 			finding.Explains = append(finding.Explains, idEvictionPressure, idEvictedBeforeExpiry, idEvictedByNeighbour)
+			for _, f := range t.Others {
+				if f.To < f.From {
+					finding.Families = append(finding.Families, f.Pattern)
+				}
+			}
 		}
 	}
 	p.Report(finding)

@@ -35,7 +35,7 @@ func TestMissingTTLOnARoomyServerThatGrows(t *testing.T) {
 	rulestest.SetKeys(server, 3000, "export:%d")
 	wantQuiet(t, check(t, server), idMissingTTL)
 	report := judge(rulestest.ExamineAround(t, server, func() { rulestest.SetKeys(server, 200, "export:9999%d") }))
-	wantOnly(t, report, idMissingTTL, diagnose.Warning, "are growing by", "Writes will be refused in about")
+	wantOnly(t, report, idMissingTTL, diagnose.Warning, "are growing by", "Writes will be refused if memory keeps rising")
 }
 
 func TestTheProposedTTLFitsTheWriteRate(t *testing.T) {

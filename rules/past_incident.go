@@ -98,7 +98,7 @@ func incidentFinding(p *pass, incidents []diagnose.Incident) diagnose.Finding {
 	if len(incidents) > 1 {
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("That was the worst of %d such times, from %s to %s.", len(incidents), p.History.Clock(incidents[0].At), p.History.Clock(incidents[len(incidents)-1].At)))
 	}
-	if p.Fullness().Value < p.Threshold(threshold.NearlyFull) {
+	if p.Fullness().Value < p.Threshold(threshold.NearlyFull) || in.Evicted > p.Counters.Evicted.Value/5*4 {
 		finding.Explains = append(finding.Explains, idEvictedBeforeExpiry, idEvictionPressure, idEvictedByNeighbour, idRSSOverhead, idFragmentation)
 	}
 	return finding
@@ -122,6 +122,9 @@ func describeCause(p *pass, in *diagnose.Incident) (clause, sentence string, fix
 		return "memory reached the limit", "", []diagnose.Fix{p.fix.RaiseLimit()}
 	}
 	bytes, lasted := units.Bytes(c.Bytes), fmt.Sprintf("from %s to %s", p.History.Clock(c.At), p.History.Clock(c.Until))
+	if c.Until.Equal(c.At) {
+		lasted = "at " + p.History.Clock(c.At)
+	}
 	switch {
 	case c.Kind == diagnose.EventClientBuffers && c.Client != nil:
 		client := *c.Client

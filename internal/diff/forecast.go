@@ -38,6 +38,13 @@ func fullAfter(old, now *diagnose.Evidence, seconds float64) diagnose.Maybe[floa
 	if fullness >= 1 {
 		return diagnose.Known(0.0)
 	}
+	// Readings all the way from one to the other tell a leak from a cycle or a step, as two cannot.
+	if report := diagnose.Run(nil, diagnose.Options{}, now); report.History != nil && report.History.Trend != nil && !old.Taken.Before(report.History.From) {
+		if report.Forecast == nil {
+			return diagnose.Maybe[float64]{}
+		}
+		return diagnose.Known(float64(report.Forecast.FullAfterSeconds.Value))
+	}
 	// Clients that have left hide growth in the data, but ones that grow do fill the server.
 	d := diagnose.Between(old.Reading(), now.Reading())
 	growth := max(d.Data.Value, d.Used.Value)

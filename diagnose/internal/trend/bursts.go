@@ -36,19 +36,23 @@ func inBursts(f *fit) (Result, bool) {
 	return r, true
 }
 
-func sharpRises(c *curve, y []float64) (rises []rise) {
-	moves := differences(y)
+// sharpRises finds where memory went up by far more than usual within so many bins.
+func sharpRises(c *curve, y []float64, within int) (rises []rise) {
+	moves := make([]float64, len(y)-within)
+	for i := range moves {
+		moves[i] = y[i+within] - y[i]
+	}
 	usual := median(moves)
 	// Bursts may fill nearly half of the bins, so the noise is taken from the moves below the median.
-	sharp := max(5*(usual-quantile(moves, 0.1))/1.28, 4*c.grain, 1.5*c.rounding, leastGrowth/8)
+	sharp := max(3.2*(usual-quantile(moves, 0.1)), 4*c.grain, 1.5*c.rounding, leastGrowth/8)
 	for i, move := range moves {
-		if move-usual < sharp || c.t[i+1]-c.t[i] > 3*c.step {
+		if move-usual < sharp || c.t[i+within]-c.t[i] > float64(within+2)*c.step {
 			continue
 		}
-		if n := len(rises); n > 0 && rises[n-1].last == i {
-			rises[n-1].last = i + 1
+		if n := len(rises); n > 0 && rises[n-1].last >= i {
+			rises[n-1].last = i + within
 		} else {
-			rises = append(rises, rise{first: i + 1, last: i + 1})
+			rises = append(rises, rise{first: i + 1, last: i + within})
 		}
 	}
 	for i := range rises {
@@ -73,8 +77,18 @@ func setGains(rises []rise, y []float64) {
 }
 
 // lastingRises returns the rises that stayed, if they are several and make up most of the growth.
-func lastingRises(c *curve, y []float64) ([]rise, bool) {
-	rises := sharpRises(c, y)
+// A burst that takes some bins may stand out from the noise only as a whole, so the look that finds
+// the most is taken.
+func lastingRises(c *curve, y []float64) (best []rise, found bool) {
+	for within := 1; within <= 3; within++ {
+		if rises, enough := lasting(c, y, sharpRises(c, y, within)); enough && len(rises) > len(best) {
+			best, found = rises, true
+		}
+	}
+	return best, found
+}
+
+func lasting(c *curve, y []float64, rises []rise) ([]rise, bool) {
 	if len(rises) < 3 {
 		return nil, false
 	}

@@ -31,8 +31,8 @@ func (c *curve) growth(restarts []float64) (Result, bool) {
 	switch drops := s.drops(restarts); {
 	case len(drops) >= 2:
 		return s.sawTooth(drops, r), true
-	case len(drops) == 1 && c.now()-c.level[s.first] < r.Bytes/2 && r.Bytes < r.Swing/2:
-		// A slight slope that one fall undoes is only an error in the cycle.
+	case len(drops) == 1 && c.now()-c.level[s.first] < r.Bytes/2 && r.Bytes < max(r.Swing/2, 8*leastGrowth):
+		// A slight slope that one fall undoes is an error in the cycle, or expiry catching up.
 		return Result{}, false
 	}
 	if s.regains() {
@@ -96,7 +96,20 @@ func (c *curve) climbs(p piece) bool {
 	if len(c.terms) > fewTerms && c.seconds(p) < min(c.period, day)/2 && rise < c.cycle().Swing/2 {
 		return false
 	}
+	if c.seconds(p) < c.span()/8 && p.first > 0 && c.level[p.first] > c.level[0]+2*rise && rise < 1.3*c.usualClimb(p) {
+		return false
+	}
 	return c.rises(p.slope, p.first, p.last)
+}
+
+// usualClimb is how far memory has often risen before in the time of a piece. No more than that is
+// one more burst, and no new pace.
+func (c *curve) usualClimb(p piece) float64 {
+	var climbs []float64
+	for i, bins := 0, p.last-p.first; i+bins < p.first; i++ {
+		climbs = append(climbs, c.y[i+bins]-c.y[i])
+	}
+	return quantile(climbs, 0.95)
 }
 
 // undone reports whether a short piece only leads up to a fall.

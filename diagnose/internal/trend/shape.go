@@ -89,10 +89,12 @@ func describe(f *fit, restarts []float64) Result {
 		}
 	}
 	c := newCurve(f)
-	if result, growing := c.growth(restarts); growing {
+	result, growing := c.growth(restarts)
+	// A little drift, or some unevenness, is not the story of a level that has risen by far more.
+	if growing && (result.Shape != Cycle && result.Bytes >= c.notable() || c.now()-c.level[0] < max(c.notable(), 4*max(result.Bytes, result.Swing))) {
 		return result
 	}
-	result := c.cycle()
+	result = c.cycle()
 	switch change := c.now() - c.level[0]; {
 	case change >= c.notable():
 		c.describeRise(&result)

@@ -192,6 +192,11 @@ var scenes = []struct {
 	}},
 	{"five bursts", []Shape{Growing}, 0.2, 1, func(d dice) scene { return d.minutes().bursts(d, 5, 0, math.Inf(1)) }},
 	{"five uneven bursts", []Shape{Growing}, 0.2, 0.85, func(d dice) scene { return d.minutes().bursts(d, 5, 0.25, math.Inf(1)) }},
+	{"slow bursts amid churn", []Shape{Growing}, 0.2, 0.85, func(d dice) scene {
+		s := d.minutes()
+		s.noise = 120 * 1024
+		return s.bursts(d, 5+d.IntN(4), 0.15, math.Inf(1))
+	}},
 	{"many uneven bursts", []Shape{Growing}, 0.2, 0.9, func(d dice) scene { return d.minutes().bursts(d, 8+d.IntN(20), 0.4, math.Inf(1)) }},
 	{"bursts under a daily cycle", []Shape{Growing}, 0.2, 0.85, func(d dice) scene {
 		return d.days(d.between(7, 15)*day).bursts(d, 6+d.IntN(6), 0.2, math.Inf(1))
@@ -229,7 +234,9 @@ var scenes = []struct {
 		s := d.days(d.between(3, 15) * day)
 		at, constant := d.between(0.5, 0.99)*s.span, d.between(1, 12)*hour
 		s.restarts = []float64{at}
-		return s.plus(func(t float64) float64 { return -0.95 * gib * math.Exp(-math.Abs(t-at)/constant) * min(max(t-at, 0), 1) })
+		return s.plus(func(t float64) float64 {
+			return -0.95 * gib * math.Exp(-math.Abs(t-at)/constant) * min(max(t-at, 0), 1)
+		})
 	}},
 	{"leak that has stopped", []Shape{Stopped}, 0, 0.98, func(d dice) scene {
 		s := d.days(d.between(7, 15) * day)

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -22,8 +23,14 @@ func (p *Page) history(r *diagnose.Report) {
 	}
 	p.heading(past.Title)
 	if len(past.Columns) > 0 {
+		var noted []string
 		for row := chartRows - 1; row >= 0; row-- {
-			p.chartRow(past, row)
+			cells, note := p.chartRow(past, row)
+			if slices.Contains(noted, note) {
+				note = ""
+			}
+			noted = append(noted, note)
+			p.line(0, cells+" "+p.paint(view.Muted, note))
 		}
 		p.line(labelsWidth, p.paint(view.Muted, "└"+strings.Repeat("─", chartColumns)))
 		for _, lane := range p.lanes(past.Marks) {
@@ -40,12 +47,12 @@ func (p *Page) history(r *diagnose.Report) {
 	}
 }
 
-func (p *Page) chartRow(past *view.Past, row int) {
+// chartRow returns a painted row, and the name of what is special in it.
+func (p *Page) chartRow(past *view.Past, row int) (painted, note string) {
 	blocks := []rune(" ▁▂▃▄▅▆▇█")
 	// eighths is how far into this row a size reaches.
 	eighths := func(bytes int64) int { return int(view.Share(bytes, past.Top)*chartRows*8+0.5) - row*8 }
 	var cells strings.Builder
-	var note string
 	for _, m := range past.Columns {
 		height := min(max(eighths(m.Used), 0), 8)
 		limit := m.Limit > 0 && m.Limit <= past.Top && eighths(m.Limit) > 0 && eighths(m.Limit) <= 8
@@ -70,7 +77,7 @@ func (p *Page) chartRow(past *view.Past, row int) {
 	if row == chartRows-1 || row == chartRows/2-1 {
 		label = units.Bytes(past.Top / chartRows * int64(row+1))
 	}
-	p.line(labelsWidth-len(label)-1, p.paint(view.Muted, label+" │")+cells.String()+" "+p.paint(view.Muted, note))
+	return spaces(labelsWidth-len(label)-1) + p.paint(view.Muted, label+" │") + cells.String(), note
 }
 
 // lanes lays the marks out, on further lines where they would overlap.

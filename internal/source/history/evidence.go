@@ -194,7 +194,7 @@ func (p *past) evidence(name string, readings diagnose.Series) *diagnose.Evidenc
 	if !p.summed {
 		e.Counters = diagnose.Counters{Evicted: last.Evicted, Expired: last.Expired, RejectedWrites: last.RejectedWrites, Hits: last.Hits, Misses: last.Misses}
 	}
-	if len(readings) > 1 {
+	if len(readings) > 1 && (last.Evicted.Known || last.Expired.Known || last.Keys.Known) {
 		lately := last.At.Add(-min(5*time.Minute, last.At.Sub(readings[0].At)/20))
 		e.Rates = diagnose.Between(readings[min(readings.Nearest(lately), len(readings)-2)], last).Rates()
 	}
