@@ -11,10 +11,15 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/render"
 	"github.com/rmemdiag/rmemdiag/internal/source"
+	"github.com/rmemdiag/rmemdiag/internal/source/snapshot"
 )
 
 // KeysReport says what the data is made of, in its Evidence.Keyspace. Its fixes have not been judged.
 type KeysReport diagnose.Report
+
+// WithValueSample makes [Check] also sample the values of an RDB file, as [Keys] and [Snapshot] always do,
+// so that its savings include compression and duplicates. That takes about a tenth longer.
+func WithValueSample(sample bool) Option { return func(s *settings) { s.sampling.Savings = sample } }
 
 // Keys reads the source for its key families, its biggest keys, and their TTLs and idle times. It can
 // return a report together with [ErrIncomplete].
@@ -23,11 +28,42 @@ func Keys(ctx context.Context, s *Source, options ...Option) (*KeysReport, error
 	if err != nil {
 		return nil, err
 	}
+	j.request.Sampling.Savings = true
 	reading, err := j.examineAfterBaseline(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	if reading, err = j.forKeysReport(reading); err != nil {
+		return nil, err
+	}
 	return (*KeysReport)(j.diagnose(reading)), incomplete(reading)
+}
+
+// forKeysReport says why fields are missing, and hides the names if that was asked for.
+func (j *job) forKeysReport(reading source.Reading) (source.Reading, error) {
+	for _, node := range reading.Nodes {
+		if k := node.Keyspace; k != nil && k.FieldsUnread && slices.ContainsFunc(k.Families, hasHashes) {
+			reason := "the server refused, or the budget ended; an RDB file shows them."
+			if node.Source.Release().Before(7, 2) {
+				reason = "before Redis 7.2 that resets their idle times. Add --read-members to accept that, or give an RDB file."
+			}
+			node.Notes = append(node.Notes, "The fields of hashes were not read: "+reason)
+		}
+	}
+	if !j.redact {
+		return reading, nil
+	}
+	secret, err := snapshot.Secret()
+	if err != nil {
+		return reading, err
+	}
+	hidden, err := snapshot.Redact(snapshot.Snapshot{Nodes: reading.Nodes}, secret)
+	reading.Nodes = hidden.Nodes
+	return reading, err
+}
+
+func hasHashes(f diagnose.Family) bool {
+	return slices.ContainsFunc(f.Types, func(t diagnose.TypeTally) bool { return t.Type == "hash" && t.Keys > 1 })
 }
 
 // KeyFilter chooses keys. The zero KeyFilter chooses them all.

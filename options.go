@@ -108,7 +108,7 @@ func WithWorkload(pairs ...string) Option {
 	return func(s *settings) { s.replay.Workload = slices.Concat(s.replay.Workload, pairs) }
 }
 
-// WithRedaction makes [Snapshot] and [Watch] hide key names, client names and addresses.
+// WithRedaction makes [Snapshot], [Watch], [Keys] and their like hide the names of keys, fields and clients, and addresses.
 func WithRedaction(redact bool) Option { return func(s *settings) { s.redact = redact } }
 
 // WithStyle says how [Write] prints.

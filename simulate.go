@@ -13,13 +13,15 @@ import (
 
 // Simulate replays the source's keys unchanged, and beside that as the scenario changes them. Of several
 // nodes it replays the fullest. It fills in the scenario's Keys from the source, and its Earlier from
-// [WithBaseline]. It can return a simulation together with [ErrIncomplete].
+// [WithBaseline]. The scenario can also set encoding limits, and a version such as 8.8 or valkey-9.1.
+// It can return a simulation together with [ErrIncomplete].
 func Simulate(ctx context.Context, s *Source, scenario embeddedsim.Scenario, options ...Option) (*diagnose.Simulation, error) {
 	j, err := s.settings.job(options)
 	if err != nil {
 		return nil, err
 	}
-	j.request.Sampling.Sparing = scenario.Trace == nil
+	j.request.Sampling.Savings = slices.ContainsFunc(scenario.Set, setsStorage)
+	j.request.Sampling.Sparing = scenario.Trace == nil && !j.request.Sampling.Savings
 	earlier, err := j.examineBaseline(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the earlier source: %w", err)
@@ -45,7 +47,7 @@ func Simulate(ctx context.Context, s *Source, scenario embeddedsim.Scenario, opt
 			return err
 		}
 	}
-	simulation, err := embeddedsim.Simulate(ctx, node, scenario, j.replay)
+	simulation, err := j.replayScenario(ctx, node, scenario)
 	if err != nil {
 		return nil, err
 	}

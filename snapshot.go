@@ -15,6 +15,7 @@ func Snapshot(ctx context.Context, s *Source, options ...Option) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
+	j.request.Sampling.Savings = true
 	j.request.Sampling.WantAllNames, j.request.Sampling.Status = j.needsEveryName, j.status
 	j.request.AtExactly = true
 	reading, err := s.examine(ctx, j)

@@ -3,6 +3,8 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+
+	"github.com/rmemdiag/rmemdiag/internal/redis/memmodel"
 )
 
 // Key is one measured key.
@@ -147,6 +149,28 @@ type Family struct {
 	Examples []Key `json:"examples,omitempty"`
 	// Fields says which fields hold the bytes, for hashes whose fields repeat. It is largest first.
 	Fields []Field `json:"fields,omitempty"`
+	// Sample holds keys that were drawn by their size, to be priced on other releases and settings.
+	Sample []Specimen `json:"sample,omitempty"`
+	// SpareName is how many bytes each name would lose if the pattern's words were cut to a letter each.
+	SpareName int64 `json:"spare_name,omitempty"`
+	// Values describes the long values. Only files tell.
+	Values Maybe[Values] `json:"values,omitzero"`
+}
+
+// Specimen is a sampled key without its name or its value: only their lengths.
+type Specimen = memmodel.Specimen
+
+// Values is what a sample shows of a family's values of 64 bytes or more.
+type Values struct {
+	// Sampled counts the values that were compressed, and Bytes is the length of all such values.
+	Sampled int64 `json:"sampled"`
+	Bytes   int64 `json:"bytes"`
+	// Compression is the memory that compressing each value by itself would save.
+	Compression Estimate `json:"compression"`
+	// Duplicates counts the values beyond the first of each content, and DuplicateBytes is what a
+	// reference in their place would save. Both are unknown for lists and streams.
+	Duplicates     Maybe[Estimate] `json:"duplicates,omitzero"`
+	DuplicateBytes Maybe[Estimate] `json:"duplicate_bytes,omitzero"`
 }
 
 // Field is one field of a family's hashes, estimated from a sample of them.
@@ -167,6 +191,12 @@ type TypeTally struct {
 
 // Keyspace is what looking at the keys showed. Its figures leave out expired keys, but for Expired.
 type Keyspace struct {
+	// Part is a glob when only the keys that match it were looked at.
+	Part string `json:"part,omitempty"`
+	// Inside describes the one key that was asked for, in each database that has it.
+	Inside []Inside `json:"inside,omitempty"`
+	// FieldsUnread is set when the server would not name the fields of some hashes, or time ran out.
+	FieldsUnread bool `json:"fields_unread,omitempty"`
 	// Exact is set when every key was measured. Bytes has bounds even then, if a key's size has.
 	Exact bool `json:"exact"`
 	// Sampled counts the keys measured, and NamesSeen the names read in looking for rare keys.

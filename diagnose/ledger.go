@@ -22,6 +22,8 @@ const (
 	RowCommandStats  = "command-statistics"
 	RowStartup       = "startup"
 	RowUnexplained   = "unexplained"
+	// RowOtherKeys is all that is left when only a part of the keys was looked at.
+	RowOtherKeys = "other-keys"
 
 	RowUsedMemory    = "used-memory"
 	RowUntracked     = "untracked-allocations"
@@ -170,6 +172,9 @@ func usedRows(e *Evidence) []Row {
 		if claimed[name] > 0 {
 			rows = append(rows, Row{name, claimed[name]})
 		}
+	}
+	if e.Keyspace != nil && e.Keyspace.Part != "" {
+		rows, left = append(rows, Row{RowOtherKeys, left}), 0
 	}
 	return append(rows, Row{RowUnexplained, left})
 }

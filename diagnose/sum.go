@@ -173,6 +173,7 @@ func sharedPattern(pattern string, own *Keyspace, parts []*Keyspace) string {
 func (k *Keyspace) addTotals(part *Keyspace) {
 	k.Exact, k.AllNamesSeen = k.Exact && part.Exact, k.AllNamesSeen && part.AllNamesSeen
 	k.SizesGuessed = k.SizesGuessed || part.SizesGuessed
+	k.Part, k.FieldsUnread = part.Part, k.FieldsUnread || part.FieldsUnread
 	k.SearchCutShort = k.SearchCutShort || part.SearchCutShort
 	k.AllSized = k.AllSized && (part.AllSized || part.Exact)
 	k.AllNamesRead = k.AllNamesRead && (part.AllNamesRead || part.AllNamesSeen)
@@ -219,5 +220,6 @@ func (f *Family) add(part *Family) {
 	f.LongestTTLMillis = max(f.LongestTTLMillis, part.LongestTTLMillis)
 	f.TTL, f.Idle = f.TTL.Plus(part.TTL), f.Idle.Plus(part.Idle)
 	f.Frequency, f.Sizes = f.Frequency.Plus(part.Frequency), f.Sizes.Plus(part.Sizes)
+	f.addContents(part)
 	f.Examples = thinExamples(slices.Concat(f.Examples, part.Examples), examplesKept)
 }

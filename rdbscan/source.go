@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // source is a buffered reader whose first error sticks. After it every read gives zeros, so callers
@@ -19,6 +21,34 @@ type source struct {
 	feed feed
 	// after is what the reader said after the bytes in buf, such as io.EOF.
 	after error
+
+	// While summing, buf[summedTo:pos] is still to be added. earlier sums what came in earlier buffers.
+	summing  bool
+	summedTo int
+	earlier  *xxhash.Digest
+}
+
+// endSum returns the hash of the bytes that were read while summing.
+func (s *source) endSum() uint64 {
+	earlier := s.earlier
+	s.summing, s.earlier = false, nil
+	switch {
+	case !s.ok():
+		return 0
+	case earlier == nil:
+		return xxhash.Sum64(s.buf[s.summedTo:s.pos])
+	}
+	_, _ = earlier.Write(s.buf[s.summedTo:s.pos])
+	return earlier.Sum64()
+}
+
+// carrySum adds what was read of the buffer, before it is replaced.
+func (s *source) carrySum() {
+	if s.earlier == nil {
+		s.earlier = xxhash.New()
+	}
+	_, _ = s.earlier.Write(s.buf[s.summedTo:s.pos])
+	s.summedTo = 0
 }
 
 func (s *source) offset() int64 { return s.base + int64(s.pos) }
@@ -48,6 +78,8 @@ func (s *source) more(n int) bool {
 			return s.failAtEnd(ErrTruncated)
 		case s.after != nil:
 			return s.failAtEnd(s.after)
+		case s.summing:
+			s.carrySum()
 		}
 		s.buf, s.after = s.feed.next(s.buf[s.pos:])
 		s.base, s.pos = s.base+int64(s.pos), 0

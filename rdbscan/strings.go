@@ -17,8 +17,10 @@ const (
 const maxDigits = 20
 
 // readString reads a stored string into dst, reusing its Data for up to keep bytes.
-func (s *Scanner) readString(dst *String, keep int) {
-	switch first := s.in.byte(); {
+func (s *Scanner) readString(dst *String, keep int) { s.readStringFrom(s.in.byte(), dst, keep) }
+
+func (s *Scanner) readStringFrom(first byte, dst *String, keep int) {
+	switch {
 	case first < 0x40:
 		s.in.text(dst, int64(first), keep)
 	case first < stringInt8:
@@ -27,13 +29,34 @@ func (s *Scanner) readString(dst *String, keep int) {
 		dst.setInt(s.in.signed(1<<(first-stringInt8)), keep)
 	default:
 		s.content.open(first)
-		dst.Len, dst.IsInt, dst.Int = s.content.length, false, 0
-		if dst.Data = dst.Data[:0]; dst.Len <= maxDigits {
-			dst.setText(s.content.start(maxDigits), keep)
-		} else if keep > 0 {
-			dst.Data = append(dst.Data, s.content.start(keep)...)
-		}
-		s.content.close()
+		s.readContent(dst, keep)
+	}
+}
+
+// readContent reads the string that is open.
+func (s *Scanner) readContent(dst *String, keep int) {
+	dst.Len, dst.IsInt, dst.Int = s.content.length, false, 0
+	if dst.Data = dst.Data[:0]; dst.Len <= maxDigits {
+		dst.setText(s.content.start(maxDigits), keep)
+	} else if keep > 0 {
+		dst.Data = append(dst.Data, s.content.start(keep)...)
+	}
+	s.content.close()
+}
+
+// readValue reads a string's value or a field's, which the visitor may want more of if it is long.
+func (s *Scanner) readValue(dst *String) {
+	first, keep, sum := s.in.byte(), s.keep(), false
+	if first < LongValue || first >= stringInt8 && first != stringLZF || s.visitor.Long == nil {
+		s.readStringFrom(first, dst, keep)
+		return
+	}
+	if s.content.open(first); s.content.length >= LongValue && s.in.ok() {
+		keep, sum = s.visitor.Long(s.content.length)
+	}
+	s.in.summing, s.in.summedTo = sum, s.in.pos
+	if s.readContent(dst, keep); sum {
+		dst.Sum = s.in.endSum()
 	}
 }
 

@@ -86,10 +86,16 @@ type String struct {
 	Data []byte
 	// Len is the whole length.
 	Len int64
+	// Sum is a hash of the whole string as it is stored, if [Visitor.Long] asked for one. Within a
+	// file, equal values have equal sums.
+	Sum uint64
 	// IsInt is set when the string is the canonical decimal form of an int64, which is then Int.
 	IsInt bool
 	Int   int64
 }
+
+// LongValue is the length from which [Visitor.Long] is asked about a value.
+const LongValue = 64
 
 // Value sums up a key's value.
 type Value struct {
@@ -129,6 +135,9 @@ type VectorSet struct {
 type Visitor struct {
 	// Keep is how many bytes of each string to keep as its Data.
 	Keep int
+	// Long, if set, is asked about each string's value and each unpacked field's that has LongValue bytes
+	// or more, before it is read. It returns how much to keep, in place of Keep, and whether to set Sum.
+	Long func(length int64) (keep int, sum bool)
 	// Element is called for each element of a collection.
 	Element func(*Element)
 	// Block is called for each run of elements that is stored packed. Returning false skips them,

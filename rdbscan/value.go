@@ -93,7 +93,7 @@ func (s *Scanner) emit() {
 }
 
 func (s *Scanner) readStringValue() {
-	s.readString(&s.value.String, s.keep())
+	s.readValue(&s.value.String)
 	s.value.Len = s.value.String.Len
 }
 
@@ -101,7 +101,7 @@ func (s *Scanner) readMember() { s.readString(&s.element.Member, s.keep()) }
 
 func (s *Scanner) readField() {
 	s.readMember()
-	s.readString(&s.element.Value, s.keep())
+	s.readValue(&s.element.Value)
 }
 
 // readElements reads a count and that many elements.

@@ -43,7 +43,7 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 			if err != nil {
 				return err
 			}
-			options = append(options, verdict.options()...)
+			options = append(append(options, verdict.options()...), rmemdiag.WithValueSample(verdict.output.format == "html"))
 			source, err := history.open(ctx, &sources)
 			if err != nil {
 				return err

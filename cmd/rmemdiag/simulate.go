@@ -36,6 +36,8 @@ the server's rates; else it is assumed. The output says which, and what was gues
 ` + sourceHelp,
 		Example: `  rmemdiag simulate redis://cache-1 --ttl 'session:*=30m' --for 7d
   rmemdiag simulate redis://cache-1 --set maxmemory-policy=all
+  rmemdiag simulate dump.rdb --set version=8.8,valkey-9.1
+  rmemdiag simulate dump.rdb --set hash-max-listpack-entries=1024
   rmemdiag simulate dump.rdb --trace monitor.log --set maxmemory=1gb,2gb,4gb
   rmemdiag simulate monday.snap tuesday.snap --set maxmemory=6gb
   rmemdiag simulate redis://cache-1 --keep-hit-ratio 90%`,

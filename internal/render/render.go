@@ -99,7 +99,12 @@ func Keys(w io.Writer, r *diagnose.Report, o Options) error {
 	if err := KeysFormats.Accept(o.Format); err != nil {
 		return err
 	}
+	opened := r.Evidence.Keyspace != nil && len(r.Evidence.Keyspace.Inside) > 0
 	switch {
+	case opened && o.Format == "json":
+		return jsonreport.Inside(w, r, o.Version)
+	case opened:
+		return o.text(w, manyFamilies, func(p *terminal.Page) { p.Inside(r) })
 	case o.Format == "pprof":
 		return pprof.Write(w, r)
 	case o.Format == "json" && o.Tree:

@@ -48,7 +48,8 @@ func (f *File) Examine(ctx context.Context, request Request) (Reading, error) {
 			return Reading{}, err
 		}
 	}
-	if f.drained {
+	// A reading of a part cannot answer any other question.
+	if f.drained && (request.Part.IsAll() || len(f.kept.Nodes) > 0) {
 		f.kept, reading = reading, reading.clone()
 	}
 	for _, node := range reading.Nodes {

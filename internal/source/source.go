@@ -27,6 +27,8 @@ type Request struct {
 	Patterns []string
 	// Claims are the owners' patterns, by which each family is also counted.
 	Claims []string
+	// Part narrows the reading to some keys. A source that cannot do that gives them all.
+	Part Part
 	// Shards is the user's word that the nodes are the parts of one dataset, and all of them.
 	Shards   bool
 	Sampling Sampling
@@ -38,7 +40,18 @@ type Request struct {
 	Progress func(Progress)
 }
 
-// Sampling says how closely to look at a running server. Files are always read whole.
+// Part is some of the keys. The zero Part is all of them.
+type Part struct {
+	// Pattern is a glob.
+	Pattern string
+	// Inside asks what the key of that name is made of.
+	Inside diagnose.Maybe[diagnose.Name]
+}
+
+// IsAll reports whether nothing is left out.
+func (p Part) IsAll() bool { return p == Part{} }
+
+// Sampling says how closely to look at a running server. Files are always read whole, and heed only Savings.
 type Sampling struct {
 	// Budget is the time allowed for looking at keys, unless Full asks for them all.
 	Budget time.Duration
@@ -47,6 +60,9 @@ type Sampling struct {
 	ReadMembers bool
 	// Sparing asks only some strings for their TTL and idle time, which count as hits. It is enough for a replay.
 	Sparing bool
+	// Savings asks for what only the savings need: a sample of a file's values, and the field lengths of a
+	// server's lone hashes.
+	Savings bool
 	// Observe is how long to watch the counters for rates.
 	Observe time.Duration
 	// Seed chooses the sample; 0 chooses at random.

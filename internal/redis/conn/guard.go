@@ -16,6 +16,8 @@ const (
 	ofStream
 	// members commands return members, and need AllowMembers.
 	members
+	// fields commands are untouched ones that give a hash's field names or a count, and need AllowFields or AllowMembers.
+	fields
 	bySubcommand
 )
 
@@ -28,6 +30,9 @@ var permitted = map[string]permission{
 	"XLEN": ofStream, "XPENDING": ofStream,
 
 	"SRANDMEMBER": members, "HRANDFIELD": members, "ZRANGE": members, "LRANGE": members, "XRANGE": members, "XREVRANGE": members,
+	"HSCAN": members, "SSCAN": members, "ZSCAN": members,
+
+	"HKEYS": fields, "HSTRLEN": fields, "ZCOUNT": fields,
 
 	"MEMORY": bySubcommand, "OBJECT": bySubcommand, "CLIENT": bySubcommand, "CONFIG": bySubcommand,
 	"SLOWLOG": bySubcommand, "XINFO": bySubcommand, "CLUSTER": bySubcommand, "SENTINEL": bySubcommand,
@@ -54,13 +59,22 @@ func word(args []any, i int) string {
 }
 
 // leave is what a connection may send beyond the commands that are always permitted.
-type leave struct{ noTouch, streams, members bool }
+type leave struct{ noTouch, streams, members, fields bool }
 
 // AllowStreams lets a stream's length and groups be asked for without NO-TOUCH. The caller answers for its idle time.
 func (c *Conn) AllowStreams() { c.streams = true }
 
 // AllowMembers lets members and lengths be read, even where that touches the key. Only the user may ask for it.
 func (c *Conn) AllowMembers(allow bool) { c.members = allow }
+
+// AllowFields lets the names of a hash's fields and the lengths of its values be read, under NO-TOUCH.
+func (c *Conn) AllowFields(allow bool) { c.fields = allow }
+
+// namesFieldsAlone reports whether a command that can return values is in a form that does not.
+func namesFieldsAlone(args []any) bool {
+	name := word(args, 0)
+	return name == "HRANDFIELD" && len(args) == 3 || name == "HSCAN" && len(args) == 6 && word(args, 3) == "COUNT" && word(args, 5) == "NOVALUES"
+}
 
 // guard returns an error unless the command is safe to send to a production server.
 func guard(args []any, may leave) error {
@@ -70,11 +84,14 @@ func guard(args []any, may leave) error {
 		subcommand = word(args, 1)
 		allowed = permittedSubcommands[[2]string{name, subcommand}]
 	}
+	if (allowed == fields || allowed == members && namesFieldsAlone(args)) && may.fields {
+		allowed = untouched
+	}
 	var why string
 	switch {
 	case allowed == never:
 		why = "is not on the list of read-only commands"
-	case allowed == members && !may.members:
+	case (allowed == members || allowed == fields) && !may.members:
 		why = "returns members, which were not asked for"
 	case (allowed == untouched || allowed == ofStream && !may.streams) && !may.noTouch && !may.members:
 		why = "would touch the key, as CLIENT NO-TOUCH is not on"

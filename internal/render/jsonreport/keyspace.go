@@ -20,6 +20,8 @@ type keyspace struct {
 	ExpiredBytes diagnose.Maybe[diagnose.Estimate] `json:"expired_bytes"`
 	Families     []family                          `json:"families"`
 	Biggest      []bigKey                          `json:"biggest"`
+	Pattern      diagnose.Maybe[string]            `json:"pattern"`
+	Savings      []saving                          `json:"savings"`
 }
 
 type family struct {
@@ -40,6 +42,7 @@ type family struct {
 	Idle       []diagnose.Bucket              `json:"idle_seconds"`
 	Frequency  []diagnose.Bucket              `json:"lfu_counter"`
 	Examples   []string                       `json:"examples"`
+	familyContents
 }
 
 type typeTally struct {
@@ -61,16 +64,16 @@ type bigKey struct {
 }
 
 func newKeyspace(e *diagnose.Evidence, roles *diagnose.Roles) keyspace {
-	out := keyspace{Families: []family{}, Biggest: []bigKey{}}
+	out := keyspace{Families: []family{}, Biggest: []bigKey{}, Savings: each(e.Savings(), newSaving)}
 	out.Keys, out.WithTTL = e.KeyCounts()
 	k := e.Keyspace
 	if k == nil {
 		return out
 	}
-	if !out.Keys.Known {
+	if out.Pattern = given(k.Part); !out.Keys.Known || out.Pattern.Known {
 		out.Keys = diagnose.Known(k.Keys.Value)
 	}
-	if !out.WithTTL.Known {
+	if !out.WithTTL.Known || out.Pattern.Known {
 		out.WithTTL = diagnose.Known(k.Keys.Value - k.NoTTLKeys.Value)
 	}
 	out.Exact, out.Sampled, out.AllNamesSeen, out.SizesGuessed = k.Exact, k.Sampled, k.AllNamesSeen, k.SizesGuessed
@@ -83,7 +86,7 @@ func newKeyspace(e *diagnose.Evidence, roles *diagnose.Roles) keyspace {
 
 func newFamily(f *diagnose.Family, role diagnose.FamilyRole) family {
 	types := each(f.Types, func(t *diagnose.TypeTally) typeTally { return typeTally{given(t.Type), t.Tally} })
-	return family{owned{}, f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency), view.ExampleNames(f)}
+	return family{owned{}, f.Pattern, f.IsCatchAll(), role.Role, role.Basis, f.Keys, f.Bytes, f.NoTTLKeys, f.NoTTLBytes, given(f.Expired), f.Sampled, list(f.Databases), types, list(f.TTL), list(f.Idle), list(f.Frequency), view.ExampleNames(f), newFamilyContents(f)}
 }
 
 func newBigKey(k *diagnose.Key) bigKey {

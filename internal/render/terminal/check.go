@@ -44,15 +44,18 @@ func (p *Page) Keys(report *diagnose.Report) {
 	p.eachServer(report, func(r *diagnose.Report) {
 		e := r.Evidence
 		p.headline("", view.Subject(e.Source), r)
+		p.part(e.Keyspace)
 		p.paragraph(0, view.Plain, view.KeysSummary(e))
 		p.section(view.Families(r, p.Families))
 		p.section(view.ExampleKeys(e.Keyspace, p.Families))
+		p.section(view.FieldTable(e.Keyspace, p.Families))
 		p.section(view.Owners(r))
 		p.section(view.Unowned(r, p.Families))
 		p.section(view.Biggest(e.Keyspace, biggest))
 		for _, t := range view.Distributions(e.Keyspace) {
 			p.section(t)
 		}
+		p.savings(e)
 		p.section(view.Nodes(r))
 		p.footer(append([]string{view.Looked(e)}, e.Notes...))
 	})
@@ -63,6 +66,7 @@ func (p *Page) Tree(report *diagnose.Report) {
 	p.eachServer(report, func(r *diagnose.Report) {
 		e := r.Evidence
 		p.headline("", view.Subject(e.Source), r)
+		p.part(e.Keyspace)
 		p.paragraph(0, view.Plain, view.KeysSummary(e))
 		p.section(view.TreeTable(e.Keyspace, p.Families))
 		p.footer(append([]string{view.Looked(e)}, e.Notes...))

@@ -149,7 +149,7 @@ func share(request source.Request, servers int) []live.Options {
 	whole := request.Sampling
 	part := live.Options{
 		Budget: whole.Budget, Full: whole.Full, Sparing: whole.Sparing, Observe: whole.Observe, Seed: whole.Seed, WantAllNames: whole.WantAllNames, WantMoreKeys: whole.WantMoreKeys,
-		Status: whole.Status, Assume: request.Assume, Patterns: request.Patterns, Claims: request.Claims, Shards: servers, ReadMembers: whole.ReadMembers,
+		Status: whole.Status, Assume: request.Assume, Patterns: request.Patterns, Part: request.Part, LoneHashes: whole.Savings, Claims: request.Claims, Shards: servers, ReadMembers: whole.ReadMembers,
 	}
 	if turns := (servers + maxParallel - 1) / maxParallel; turns > 1 && whole.Budget > 0 {
 		part.Budget = max(whole.Budget/time.Duration(turns), 1)

@@ -13,10 +13,9 @@ import (
 
 // conclude reads the counters once more, to see what looking did and whether the keys are still
 // those that the evidence describes, and then reports them.
-func (s *inspection) conclude(ctx context.Context) error {
-	k := s.keyspace()
-	if err := s.lookCloser(ctx, k); err != nil {
-		return err
+func (s *inspection) conclude(ctx context.Context, k *diagnose.Keyspace) error {
+	if len(s.touched) > 0 {
+		s.report.Notes = append(s.report.Notes, "This server has no CLIENT NO-TOUCH, so --read-members counted as a use of "+units.Plural(int64(len(s.touched)), "key")+", and reset their idle times.")
 	}
 	fields, err := s.info(ctx)
 	if err != nil {
@@ -97,7 +96,7 @@ func (s *inspection) caveats(k *diagnose.Keyspace, hidden int64) (notes []string
 		note(s.sawFirstSlotsOnly(db), "The sample of database %d covers its first slots only, so its bounds are wide; raise --budget, or allow CLUSTER COUNTKEYSINSLOT.", db.index)
 	}
 	unvisited := s.sumOver(func(db *database) int64 {
-		if len(db.records) == 0 && len(db.strata) == 0 && !db.lastWalk.complete && !db.refused {
+		if len(db.records) == 0 && len(db.strata) == 0 && s.options.Part.IsAll() && !db.lastWalk.complete && !db.refused {
 			return 1
 		}
 		return 0

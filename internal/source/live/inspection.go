@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/source/contents"
 )
 
 // inspection is one look at a server's keys: a sample, and then a search for what it does not account for.
@@ -27,6 +28,8 @@ type inspection struct {
 	searched bool
 	// census holds every key, when all were measured without being kept.
 	census *diagnose.Census
+	// drawn holds some of the keys that were measured without being kept.
+	drawn *contents.Pool[drawnKey]
 	// given holds every key that matches one of the user's patterns, when just those were all measured.
 	given *diagnose.Keyspace
 	// nearThreshold is set when another sample could have given the report another status.
@@ -55,18 +58,41 @@ func inspectKeys(ctx context.Context, holder *server, report *diagnose.Evidence,
 	s := &inspection{keyReader: l, options: options, report: report, random: rand.New(rand.NewPCG(seed, 0)), salt: seed*0x9e3779b97f4a7c15 | 1, start: start}
 	l.deadline, l.thorough, l.patterns = start.Add(options.Budget), options.Full, options.Patterns
 	l.readsMembers = options.ReadMembers
-	if err := s.countSlots(ctx); err != nil {
-		return err
-	}
-	if options.Full {
-		err = s.measureAll(ctx)
-	} else {
-		err = s.measureWithinBudget(ctx)
-	}
+	k, err := s.look(ctx)
 	if err != nil {
 		return err
 	}
-	return s.conclude(ctx)
+	return s.conclude(ctx, k)
+}
+
+// look measures all the keys, a part of them or one.
+func (s *inspection) look(ctx context.Context) (k *diagnose.Keyspace, err error) {
+	switch part := s.options.Part; {
+	case part.Inside.Known:
+		return s.lookInside(ctx, string(part.Inside.Value))
+	case part.IsAll():
+		k, err = s.lookAtAll(ctx)
+	default:
+		k, err = s.lookAtPart(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return k, s.lookCloser(ctx, k)
+}
+
+func (s *inspection) lookAtAll(ctx context.Context) (*diagnose.Keyspace, error) {
+	if err := s.countSlots(ctx); err != nil {
+		return nil, err
+	}
+	measure := s.measureWithinBudget
+	if s.options.Full {
+		measure = s.measureAll
+	}
+	if err := measure(ctx); err != nil {
+		return nil, err
+	}
+	return s.keyspace(), nil
 }
 
 func (s *inspection) progress(step string, done, total int64) {
@@ -145,7 +171,7 @@ func (s *inspection) namesSeen() int64 {
 // takeCensus measures every key and keeps none. If the budget ends first, the sample stands.
 func (s *inspection) takeCensus(ctx context.Context) error {
 	census := diagnose.NewCensus(s.options.Patterns...).Claiming(s.options.Claims)
-	scale := s.guessScale()
+	scale, drawn := s.guessScale(), contents.NewKeyPool[drawnKey](s.salt)
 	measure := func(ctx context.Context, names []string) ([]*record, int64, error) {
 		return s.measure(ctx, names, tallying)
 	}
@@ -164,6 +190,7 @@ func (s *inspection) takeCensus(ctx context.Context) error {
 				key := s.key(db, r, scale)
 				name = append(name[:0], r.name...)
 				census.Add(name, &key, 1)
+				offer(drawn, db, r, name, key.Bytes, 1)
 			}
 			hidden[db] += unmeasured
 			done += int64(len(names))
@@ -174,7 +201,7 @@ func (s *inspection) takeCensus(ctx context.Context) error {
 			return err
 		}
 	}
-	s.census, s.profiled = census, profiled
+	s.census, s.profiled, s.drawn = census, profiled, drawn
 	for _, db := range s.databases {
 		db.hidden, db.allSized, db.allMeasured = hidden[db], !db.refused, !db.refused
 	}

@@ -32,6 +32,10 @@ type Options struct {
 	Patterns []string
 	// Claims are the owners' patterns.
 	Claims []string
+	// LoneHashes reads field names of a hash that has no family too, which serves only to price it anew.
+	LoneHashes bool
+	// Part narrows the look to some keys, or to one.
+	Part source.Part
 	// KeysFrom is a replica on which to look at the keys, to spare the primary.
 	KeysFrom *conn.Conn
 	// Shards is how many servers share one report, and so one sample size.

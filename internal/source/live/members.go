@@ -11,7 +11,6 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 	"github.com/rmemdiag/rmemdiag/internal/source/references"
-	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
 const (
@@ -45,10 +44,7 @@ func (s *inspection) lookCloser(ctx context.Context, k *diagnose.Keyspace) error
 	if !k.MembersRead && !k.SizesGuessed && s.isRedisLike() {
 		references.Suspect(k, s.model)
 	}
-	if len(s.touched) > 0 {
-		s.report.Notes = append(s.report.Notes, "This server has no CLIENT NO-TOUCH, so --read-members counted as a use of "+units.Plural(int64(len(s.touched)), "key")+", and reset their idle times.")
-	}
-	return nil
+	return s.addContents(ctx, k)
 }
 
 // mayHaveIndex reports whether to read every name, for the few collections that could list a large
@@ -211,28 +207,8 @@ func presence(reply *redis.Cmd) references.Presence {
 // askAbout sends commands that read one key. A reply is nil where the key has gone, moved or changed its
 // type. The error is of class Refused when the server bars a command.
 func (s *inspection) askAbout(ctx context.Context, key *diagnose.Key, commands ...[]any) (replies []any, err error) {
-	if err := s.conn.Select(ctx, key.DB); err != nil {
-		return nil, err
-	}
 	s.noteTouch(string(key.Name))
-	for batch := range slices.Chunk(commands, s.pace.size(keysPerBatch)) {
-		cmds := make([]redis.Cmder, len(batch))
-		for i, command := range batch {
-			cmds[i] = redis.NewCmd(ctx, command...)
-		}
-		if err := s.exchange(ctx, cmds...); err != nil {
-			return nil, err
-		}
-		for _, cmd := range cmds {
-			if isBarred(cmd.Err()) {
-				return nil, s.conn.Explain(cmd.Err())
-			} else if cmd.Err() == nil {
-				s.hits++
-			}
-			replies = append(replies, cmd.(*redis.Cmd).Val())
-		}
-	}
-	return replies, nil
+	return s.askIn(ctx, key.DB, commands...)
 }
 
 // isBarred tells the refusal of a command from an error about its key.

@@ -48,8 +48,9 @@ func (l *keyReader) scan(ctx context.Context, db *database, pages ...*page) (exp
 
 // walk is how far a SCAN from the first key has come.
 type walk struct {
-	names    int64
-	complete bool
+	// asked is about how many keys the server went through, whether or not they passed the filter.
+	names, asked int64
+	complete     bool
 }
 
 // walk hands every name in the database to visit, page by page, while more says to go on.
@@ -73,7 +74,7 @@ func (l *keyReader) walk(ctx context.Context, db *database, filter []any, more f
 			most = max(p.count/2, fewest)
 		}
 		cursor, w.complete = p.next, p.next == 0
-		w.names += int64(len(p.names))
+		w.names, w.asked = w.names+int64(len(p.names)), w.asked+int64(p.count)
 		if err := visit(p.names); err != nil {
 			return w, err
 		}

@@ -7,6 +7,8 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/cluster"
 	"github.com/rmemdiag/rmemdiag/internal/redis/keyslot"
+	"github.com/rmemdiag/rmemdiag/internal/source"
+	"github.com/rmemdiag/rmemdiag/internal/source/contents"
 	"github.com/rmemdiag/rmemdiag/rdbscan"
 )
 
@@ -17,6 +19,12 @@ type file struct {
 	settings diagnose.Settings
 	progress func(int64)
 	filled   *cluster.Filled
+	part     source.Part
+	// opened holds the parts of the key whose inside was asked for, by database.
+	opened map[int]*contents.Parts
+	// listing is set when the keys are only listed, so that nothing is sampled.
+	listing bool
+	values  bool
 
 	// These are set at the first key, when the file has named its writer.
 	pricer *pricer
@@ -44,7 +52,10 @@ func open(ctx context.Context, r io.Reader, options Options) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &file{input: input, scanner: rdbscan.NewScanner(input), settings: options.Settings, progress: options.Progress, filled: options.Filled, databases: map[int]*database{}}, nil
+	return &file{
+		input: input, scanner: rdbscan.NewScanner(input), settings: options.Settings, progress: options.Progress, filled: options.Filled,
+		part: options.Part, values: options.Values, opened: map[int]*contents.Parts{}, databases: map[int]*database{},
+	}, nil
 }
 
 func (f *file) close() {
@@ -75,18 +86,22 @@ func (f *file) add(b *batch, stored *rdbscan.Key) {
 		idle: stored.Idle, frequency: int16(stored.Frequency), filterBound: f.filterBound(stored),
 		tableShare: f.shares.of(f.pricer.model, f.scanner.Info(), stored.HasTTL),
 	}
+	sampler := f.loader.contents
+	sampler.start(!f.part.IsAll() && !f.enterPart(stored) || f.listing || f.pricer.dated && stored.HasTTL && stored.ExpireAt < f.pricer.now)
 	if e.isString = stored.Type == rdbscan.TypeString; e.isString {
-		value, err := f.scanner.Value(nil)
+		value, err := f.scanner.Value(&sampler.strings)
 		if err != nil {
 			return
 		}
 		e.length, e.integer, e.isInteger = value.Len, value.String.Int, value.String.IsInt
+		sampler.finishString(&value.String, &e, f.pricer)
 	} else {
 		b.values = append(b.values, loaded{})
 		if !f.loader.load(f.scanner, &b.values[len(b.values)-1]) {
 			b.values = b.values[:len(b.values)-1]
 			return
 		}
+		sampler.finishCollection(&b.values[len(b.values)-1], &e)
 	}
 	b.entries, b.names = append(b.entries, e), append(b.names, stored.Name.Data...)
 	f.count(stored)
@@ -98,6 +113,9 @@ func (f *file) count(stored *rdbscan.Key) {
 			f.databases[stored.DB] = &database{index: stored.DB}
 		}
 		f.database = f.databases[stored.DB]
+		if f.part.IsAll() {
+			f.loader.contents.expect(f.scanner.Info().Database.Keys)
+		}
 	}
 	db := f.database
 	db.keys++

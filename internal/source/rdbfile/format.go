@@ -14,7 +14,7 @@ var Format = source.Format{
 	Sniff: Sniff,
 	Examine: func(ctx context.Context, name string, content io.Reader, request source.Request) (source.Reading, error) {
 		options := requestedOptions(request)
-		options.Filled = new(cluster.Filled)
+		options.Filled, options.Part, options.Values = new(cluster.Filled), request.Part, request.Sampling.Savings
 		node, err := Examine(ctx, name, content, options)
 		return source.Reading{Nodes: []*diagnose.Evidence{node}, Filled: []cluster.Slots{options.Filled.Slots()}}, err
 	},

@@ -18,16 +18,18 @@ type loader struct {
 	stream     stream
 	array      memmodel.Array
 	members    *memberSampler
+	contents   *contentSampler
 	visitors   [rdbscan.TypeModule + 1]*rdbscan.Visitor
 }
 
-func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64) *loader {
+func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64, contents *contentSampler) *loader {
 	l := &loader{
 		model:      model,
 		collection: collection{model: model, limits: limits, now: now},
 		list:       list{model: model, limits: limits},
 		stream:     stream{model: model, now: now},
 		members:    newMemberSampler(),
+		contents:   contents,
 	}
 	collection := &rdbscan.Visitor{Block: l.collection.addBlock, Element: l.collection.addElement}
 	l.visitors[rdbscan.TypeSet], l.visitors[rdbscan.TypeZSet], l.visitors[rdbscan.TypeHash] = collection, collection, collection
@@ -38,6 +40,9 @@ func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64) *loader
 	l.visitors[rdbscan.TypeStream] = &rdbscan.Visitor{
 		Keep: references.LongestMember, Block: l.stream.addNode, Element: l.stream.addField, Delivered: l.stream.setDelivered, Seen: l.stream.addSeen,
 		Group: l.stream.addGroup, Consumer: l.stream.addConsumer, Pending: l.stream.addPending,
+	}
+	for _, kind := range []rdbscan.Type{rdbscan.TypeHash, rdbscan.TypeList, rdbscan.TypeStream, rdbscan.TypeArray} {
+		l.contents.watch(l.visitors[kind])
 	}
 	return l
 }
@@ -55,6 +60,10 @@ func (l *loader) load(scanner *rdbscan.Scanner, into *loaded) bool {
 	kind, key := scanner.Key().Type, &into.key
 	l.reset(kind)
 	l.members.start(scanner.Key())
+	l.contents.startCollection()
+	if v := l.visitors[kind]; v != nil {
+		v.Keep = references.LongestMember
+	}
 	l.collection.templates = scanner.Info().Templates > 0
 	value, err := scanner.Value(l.visitors[kind])
 	if err != nil {

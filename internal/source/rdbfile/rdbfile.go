@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/cluster"
+	"github.com/rmemdiag/rmemdiag/internal/source"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 	"github.com/rmemdiag/rmemdiag/rdbscan"
 )
@@ -23,6 +24,10 @@ type Options struct {
 	Patterns []string
 	// Claims are the owners' patterns.
 	Claims []string
+	// Part narrows the evidence to some keys.
+	Part source.Part
+	// Values asks for a sample of the values, to see how they compress and repeat.
+	Values bool
 	// Filled, if set, collects cluster slots that hold keys: in a large file, those of a fair sample.
 	Filled *cluster.Filled
 	// Progress, if set, is told how many bytes have been taken from the reader, every thousand keys
@@ -41,11 +46,22 @@ func Examine(ctx context.Context, name string, r io.Reader, options Options) (*d
 		return nil, explain(name, err)
 	}
 	defer file.close()
-	census := takeCensus(file, options)
+	var keyspace *diagnose.Keyspace
+	var others int64
+	if options.Part.IsAll() {
+		keyspace = takeCensus(file, options).Keyspace()
+	} else {
+		keyspace, others = takePart(file, options)
+	}
 	if err := file.scanner.Err(); err != nil {
 		return nil, explain(name, err)
 	}
-	return file.evidence(name, census.Keyspace()), nil
+	if file.loader != nil {
+		file.loader.contents.attach(keyspace)
+	}
+	e := file.evidence(name, keyspace)
+	e.Memory.Used.Value += others
+	return e, nil
 }
 
 // Each calls visit for every key in a file, expired ones too, and returns the caveats that a report
@@ -57,6 +73,7 @@ func Each(ctx context.Context, name string, r io.Reader, options Options, visit 
 		return nil, explain(name, err)
 	}
 	defer file.close()
+	file.listing = true
 	for keys, more := new(batch), true; more; {
 		more = file.fill(keys)
 		if err := keys.each(visit); err != nil {

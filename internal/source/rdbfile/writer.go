@@ -4,7 +4,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/memmodel"
 	"github.com/rmemdiag/rmemdiag/internal/redis/release"
 	"github.com/rmemdiag/rmemdiag/rdbscan"
@@ -28,7 +27,7 @@ func (f *file) chooseModel(first *rdbscan.Key) {
 	if created := createdAt(info); !created.IsZero() {
 		f.pricer.now, f.pricer.dated = created.UnixMilli(), true
 	}
-	f.loader = newLoader(model, limits(model, &f.settings), f.pricer.now)
+	f.loader = newLoader(model, f.settings.Limits(model), f.pricer.now, newContentSampler(model, first, f.values))
 }
 
 // createdAt is zero when the file does not say, or gives a time that cannot be written as a date.
@@ -59,15 +58,4 @@ func modelledRelease(info *rdbscan.Info) release.Release {
 		r.Version = "6.2"
 	}
 	return r
-}
-
-func limits(model *memmodel.Model, s *diagnose.Settings) memmodel.Limits {
-	d := model.DefaultLimits()
-	return memmodel.Limits{
-		HashEntries: s.HashEntries.Or(d.HashEntries), HashValue: s.HashValue.Or(d.HashValue),
-		IntsetEntries: s.SetIntEntries.Or(d.IntsetEntries),
-		SetEntries:    s.SetEntries.Or(d.SetEntries), SetValue: s.SetValue.Or(d.SetValue),
-		ZSetEntries: s.ZSetEntries.Or(d.ZSetEntries), ZSetValue: s.ZSetValue.Or(d.ZSetValue),
-		ListSize: s.ListSize.Or(d.ListSize),
-	}
 }

@@ -132,8 +132,17 @@ func (s *standIns) hideKeyspace(k *diagnose.Keyspace) {
 	for i := range k.Families {
 		k.Families[i].Pattern = s.name(k.Families[i].Pattern)
 		k.Families[i].Claimed = nil
+		s.hideFields(k.Families[i].Fields)
 	}
 	k.Claims = nil
+	k.Part = s.name(k.Part)
+	for i := range k.Inside {
+		inside := &k.Inside[i]
+		s.hideFields(inside.Largest)
+		for j := range inside.Parts {
+			inside.Parts[j].Name = s.name(inside.Parts[j].Name)
+		}
+	}
 	for i := range k.Patterns {
 		k.Patterns[i] = s.name(k.Patterns[i])
 	}
@@ -142,6 +151,12 @@ func (s *standIns) hideKeyspace(k *diagnose.Keyspace) {
 	}
 	for i := range k.Storms {
 		k.Storms[i].Pattern = s.name(k.Storms[i].Pattern)
+	}
+}
+
+func (s *standIns) hideFields(fields []diagnose.Field) {
+	for i := range fields {
+		fields[i].Name = diagnose.Name(s.name(string(fields[i].Name)))
 	}
 }
 
@@ -173,6 +188,9 @@ func namedKeys(k *diagnose.Keyspace) (keys []*diagnose.Key) {
 		for i := range list {
 			keys = append(keys, &list[i])
 		}
+	}
+	for i := range k.Inside {
+		keys = append(keys, &k.Inside[i].Key)
 	}
 	return keys
 }

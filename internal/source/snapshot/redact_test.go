@@ -122,7 +122,7 @@ func TestEveryTextIsRedactedOrHarmless(t *testing.T) {
 	s.Nodes[0].Source.Redaction = ""
 	harmless := []string{
 		".Kind", ".Server", ".Version", ".Service", ".Allocator", ".Role", ".SaveStatus", ".RewriteStatus", ".Assumed", ".Partial", ".Type", ".Encoding",
-		".Flags", ".LastCommand", ".Commands.Name", ".SlowLog.Name", ".Policy", ".MaxMemoryClients", ".OutputBufferLimit", ".Save", ".KeyspaceEvents", ".Link.Wrapping",
+		".Flags", ".LastCommand", ".Commands.Name", ".SlowLog.Name", ".Policy", ".MaxMemoryClients", ".OutputBufferLimit", ".Save", ".KeyspaceEvents", ".Link.Wrapping", ".Inside.Limits",
 	}
 	for _, rest := range strings.Split(string(encode(t, redact(t, s, secret))), "TEXT")[1:] {
 		path, _, _ := strings.Cut(rest, ";")
