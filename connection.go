@@ -54,12 +54,10 @@ func (c Connection) target(address string) (conn.Target, error) {
 	if address == "" && c.Host == "" && c.Port == 0 && c.Socket == "" {
 		address = os.Getenv("REDIS_URL")
 	}
-	target, err := conn.Parse(address, conn.Target{
-		Host: c.Host, Port: c.Port, Socket: c.Socket, DB: c.DB, User: c.User, Timeout: c.Timeout,
+	return conn.Resolve(address, conn.Target{
+		Host: c.Host, Port: c.Port, Socket: c.Socket, DB: c.DB, User: c.User, Password: c.Password, Timeout: c.Timeout,
 		TLS: c.TLS, CACert: c.CACert, Cert: c.Cert, Key: c.Key, SNI: c.SNI, Insecure: c.Insecure,
 	})
-	target.Password = cmp.Or(c.Password, target.Password, os.Getenv("REDISCLI_AUTH"), os.Getenv("VALKEYCLI_AUTH"))
-	return target, err
 }
 
 func (c Connection) fleetOptions() fleet.Options {

@@ -17,7 +17,7 @@ var floors = map[string]int{
 	"cmd": 5, "tools": 5,
 	".":               4,
 	"internal/source": 3, "internal/render": 3, "internal/apply": 3, "internal/config": 3, "internal/diff": 3,
-	"rules": 2, "embeddedsim": 2,
+	"rules": 2, "internal/plan": 2, "embeddedsim": 2,
 	"diagnose":       1,
 	"internal/redis": 0, "internal/release": 0, "rdbscan": 0, "internal/units": 0, "internal/shell": 0, "internal/compressed": 0, "internal/atomicfile": 0,
 }
@@ -26,6 +26,8 @@ var floors = map[string]int{
 var besides = map[string][]string{
 	"internal/render": {"internal/diff", "internal/source"},
 	"internal/config": {"internal/source"},
+	"internal/apply":  {"internal/source"},
+	"rules":           {"internal/plan"},
 }
 
 // partOf returns the folder in floors that holds the package, or "".

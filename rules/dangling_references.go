@@ -87,14 +87,11 @@ func testedDangling(p *pass, l measure.Listing) diagnose.Finding {
 		gone, tested = gone.Plus(diagnose.Tally{Keys: r.Gone, Bytes: r.GoneBytes()}), tested+r.Tested
 		change := diagnose.Change{Kind: diagnose.PruneMembers, Pattern: r.Link.Collections, Link: r.Link, Removes: diagnose.PresumedDead}
 		// Elsewhere a member may stand for more than its key: a thing to rebuild, or a record of it.
-		// If not one key was found, they may all be on another server. So may the rest, if as many were
-		// found as one of several servers would hold.
-		const oneOfSeveral = 0.1
-		mayBeElsewhere := r.Found == 0 || measure.Ratio(r.Found, r.Members) > oneOfSeveral
-		if mayBeElsewhere && r.Link.WholeNames() {
+		// And its key may be on another server: an application that shards its keys itself leaves each
+		// server any share of them. Only a cluster says where a key belongs.
+		if !p.Source.Cluster {
 			change.Provided = fmt.Sprintf("no other server holds keys that %s lists, and an id whose key is gone is no longer needed", units.Name(r.Link.Collections))
-		}
-		if r.Link.WholeNames() && r.Kinship == diagnose.ListsAll && r.Type != "hash" && !mayBeElsewhere && shouldBeInStep(p, l, r) {
+		} else if r.Link.WholeNames() && r.Kinship == diagnose.ListsAll && r.Type != "hash" && r.Found > 0 && shouldBeInStep(p, l, r) {
 			change.Removes = diagnose.ProvedDead
 		}
 		if !r.Scattered {

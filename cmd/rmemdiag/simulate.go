@@ -22,6 +22,7 @@ type simulateFlags struct {
 	output   outputFlags
 	scenario embeddedsim.Scenario
 	replay   replayFlags
+	plan     planFlags
 }
 
 func newSimulateCommand() *cobra.Command {
@@ -42,11 +43,18 @@ the server's rates; else it is assumed. The output says which, and what was gues
   rmemdiag simulate monday.snap tuesday.snap --set maxmemory=6gb
   rmemdiag simulate redis://cache-1 --keep-hit-ratio 90%`,
 		Args: argumentCount(0, 2),
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := rmemdiag.ChangesOf(s.scenario); err != nil && s.plan.path != "" {
+				return fmt.Errorf("--plan: %w", err)
+			}
+			return s.plan.prepare(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args) },
 	}
 	flags, changes := cmd.Flags(), &s.scenario.Changes
 	flags.StringArrayVar(&s.scenario.Set, "set", nil, "change a setting, as `NAME=VALUE`; a list of values gives a run each")
 	familyChangeFlag(flags, changes, "ttl", diagnose.CapTTL, "give a family this TTL, where it has none or a longer one")
+	familyChangeFlag(flags, changes, "add-ttl", diagnose.AddTTL, "give a family this TTL, only where it has none")
 	familyChangeFlag(flags, changes, "jitter", diagnose.AddJitter, "add up to this much to a family's TTLs")
 	cli.ParsedFlag(flags, "delete", "PATTERN", "", "delete a family once", func(pattern string) error {
 		*changes = append(*changes, diagnose.Change{Kind: diagnose.DeleteFamily, Pattern: pattern})
@@ -54,6 +62,7 @@ the server's rates; else it is assumed. The output says which, and what was gues
 	})
 	cli.ParsedFlag(flags, "keep-hit-ratio", "ratio", "", "find the least maxmemory with this hit ratio: 90%, 0.9 or current", s.keepHitRatio)
 	flags.StringVar(&s.scenario.TraceName, "trace", "", "replay this `file` of MONITOR output or CSV")
+	flags.StringVar(&s.plan.path, "plan", "", "also save the change to this `file`, for rmemfix to apply")
 	s.replay.register(flags)
 	s.output.register(cmd, render.PlainFormats...)
 	s.sources.register(cmd)
@@ -105,6 +114,14 @@ func (s *simulateFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	simulation, err := rmemdiag.Simulate(ctx, source, s.scenario, options...)
+	if err != nil || s.plan.path == "" {
+		s.sources.close()
+		return deliver(&s.output, simulation, err)
+	}
+	plan, planErr := rmemdiag.PlanScenario(ctx, source, s.scenario, simulation, options...)
 	s.sources.close()
-	return deliver(&s.output, simulation, err)
+	if err := deliver(&s.output, simulation, nil); err != nil {
+		return err
+	}
+	return s.plan.save(plan, planErr)
 }

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/rmemdiag/rmemdiag"
+	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
+	"github.com/rmemdiag/rmemdiag/internal/source/fleet"
 )
 
 // Connection is redis-cli's own flags, the ways to give a password, and the choice of nodes.
@@ -73,6 +75,37 @@ func (c *Connection) Open(ctx context.Context, names []string, options ...rmemdi
 		}
 	}
 	return rmemdiag.OpenAll(ctx, names, append(options, rmemdiag.WithConnection(c.target))...)
+}
+
+// Targets returns the servers that the names or the flags give, which can be none: unlike Open, it has no
+// default. login holds the user, password and TLS options for any other address.
+func (c *Connection) Targets(names []string) (servers []conn.Target, login conn.Target, sentinel fleet.Options, err error) {
+	if err := c.readPassword(); err != nil {
+		return nil, login, sentinel, err
+	}
+	t := c.target
+	if len(names) == 0 && (c.url+t.Host+t.Socket != "" || t.Port != 0) {
+		names = []string{c.url}
+	}
+	options := conn.Target{
+		Host: t.Host, Port: t.Port, Socket: t.Socket, User: t.User, Password: t.Password, Timeout: t.Timeout,
+		TLS: t.TLS, CACert: t.CACert, Cert: t.Cert, Key: t.Key, SNI: t.SNI, Insecure: t.Insecure,
+	}
+	for _, name := range names {
+		// An empty argument is a variable that was not set.
+		if !conn.IsAddress(name) && (name != "" || t.Host+t.Socket == "" && t.Port == 0) {
+			return nil, login, sentinel, errors.New("give the server as host:port or redis://host")
+		}
+		server, err := conn.Resolve(name, options)
+		if err != nil {
+			return nil, login, sentinel, err
+		}
+		servers = append(servers, server)
+	}
+	if login, err = conn.Resolve("", options); len(servers) > 0 {
+		login = servers[0]
+	}
+	return servers, login, fleet.Options{Master: t.Sentinel, SentinelUser: t.SentinelUser, SentinelPassword: os.Getenv("RMEMDIAG_SENTINEL_PASSWORD")}, err
 }
 
 func (c *Connection) readPassword() (err error) {

@@ -19,15 +19,12 @@ func init() { logging.Disable() }
 
 // Dial connects and logs in, once. It fails, with an *Error, on a server that is loading or busy.
 func Dial(ctx context.Context, t Target) (*Conn, error) {
-	socket, err := t.open(ctx)
+	socket, err := t.Open(ctx)
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil, t.canceled(ctx)
-		}
-		return nil, t.word(err)
+		return nil, err
 	}
 	greeted := &greetedConn{Conn: socket}
-	c := &Conn{target: t, socket: socket, client: t.newClient(greeted)}
+	c := &Conn{target: t, socket: socket, client: redis.NewClient(t.ClientOptions(greeted))}
 	// go-redis logs in before the first command, and a login that fails closes the socket.
 	err = c.Do(ctx, "PING").Err()
 	if class := ClassOf(err); class == None || class == Refused && !greeted.closed.Load() {
@@ -35,6 +32,18 @@ func Dial(ctx context.Context, t Target) (*Conn, error) {
 	}
 	c.Close()
 	return nil, t.wordGreeting(err, greeted.firstLine)
+}
+
+// Open returns the socket, with TLS if the target uses it. It fails with an *Error.
+func (t Target) Open(ctx context.Context) (net.Conn, error) {
+	socket, err := t.open(ctx)
+	switch {
+	case err == nil:
+		return socket, nil
+	case ctx.Err() != nil:
+		return nil, t.canceled(ctx)
+	}
+	return nil, t.word(err)
 }
 
 func (t Target) open(ctx context.Context) (net.Conn, error) {
@@ -68,10 +77,10 @@ func (t Target) open(ctx context.Context) (net.Conn, error) {
 	return secured, nil
 }
 
-// newClient hands go-redis the one socket, so that it has no way to reconnect.
-func (t Target) newClient(socket net.Conn) *redis.Client {
+// ClientOptions hand go-redis the one socket, so that it has no way to reconnect.
+func (t Target) ClientOptions(socket net.Conn) *redis.Options {
 	var taken atomic.Bool
-	return redis.NewClient(&redis.Options{
+	return &redis.Options{
 		Addr: t.String(),
 		Dialer: func(context.Context, string, string) (net.Conn, error) {
 			if taken.Swap(true) {
@@ -84,7 +93,7 @@ func (t Target) newClient(socket net.Conn) *redis.Client {
 		MaxRetries: -1, DialerRetries: 1, PoolSize: 1, PipelinePoolSize: -1, ConnMaxIdleTime: -1,
 		ReadTimeout: t.timeout(), WriteTimeout: t.timeout(),
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
+	}
 }
 
 // greetedConn keeps the server's first line. A server that turns a client away says why there and

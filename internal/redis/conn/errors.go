@@ -97,6 +97,9 @@ func classOfReply(reply string) Class {
 	return Refused
 }
 
+// Explain words a failure on a connection that was made with Open.
+func (t Target) Explain(err error) *Error { return t.word(err) }
+
 // word turns any failure into an Error about this target.
 func (t Target) word(err error) *Error {
 	worded := &Error{Class: ClassOf(err), Server: t.String()}

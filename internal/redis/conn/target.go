@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -74,6 +75,13 @@ func Parse(address string, options Target) (Target, error) {
 		return Target{}, err
 	}
 	return t, nil
+}
+
+// Resolve is Parse, with the password that wins: that of the options, of the address, or of the environment.
+func Resolve(address string, options Target) (Target, error) {
+	t, err := Parse(address, options)
+	t.Password = cmp.Or(options.Password, t.Password, os.Getenv("REDISCLI_AUTH"), os.Getenv("VALKEYCLI_AUTH"))
+	return t, err
 }
 
 var errMalformed = errors.New("the address is not HOST:PORT or redis://[USER:PASSWORD@]HOST[:PORT][/DB]; " +
@@ -171,6 +179,17 @@ func (t Target) usesTLS() bool {
 
 // String is the server's name in reports: host:port, or the socket's path.
 func (t Target) String() string { return cmp.Or(t.Socket, net.JoinHostPort(t.host(), t.port())) }
+
+// URL is the server's address, without user, password or database.
+func (t Target) URL() string {
+	address := url.URL{Scheme: "redis", Host: t.String()}
+	if t.Socket != "" {
+		address = url.URL{Scheme: "unix", Path: t.Socket}
+	} else if t.usesTLS() {
+		address.Scheme = "rediss"
+	}
+	return address.String()
+}
 
 // Format makes every verb print the name, so that no format shows the password.
 func (t Target) Format(state fmt.State, _ rune) { fmt.Fprint(state, t.String()) }

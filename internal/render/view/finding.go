@@ -186,12 +186,17 @@ func Steps(fix *diagnose.Fix) []Step {
 	if len(fix.Commands) > 0 {
 		advice.Label = "Note"
 	}
+	dryRun := fix.DryRun
+	if fix.NeedsPlan() && len(fix.Commands) > 0 {
+		// Applying a plan begins with its dry run.
+		dryRun = nil
+	}
 	return slices.DeleteFunc([]Step{
 		{Label: "Confirm", Sentence: Condition(fix)},
 		{Label: "If so", Sentence: declaration(fix)},
 		{Label: "Loses", Sentence: losses(fix)},
 		advice,
-		{Label: "Dry run", Commands: fix.DryRun},
+		{Label: "Dry run", Commands: dryRun},
 		{Label: "Apply", Commands: fix.Commands},
 		{Label: "Cost", Sentence: fix.Cost},
 		{Label: "Undo", Sentence: fix.Undo},

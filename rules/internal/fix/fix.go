@@ -1,4 +1,5 @@
 // Package fix turns typed changes into a fix: its summary, commands, cost and undoing, as one server takes them.
+// A change to keys gets no commands here: those make a plan, and depend on how the source was named.
 package fix
 
 import (
@@ -133,9 +134,3 @@ func (b Builder) Command(words ...string) string { return b.Client(0).Command(wo
 
 // Client returns redis-cli for one of the server's databases.
 func (b Builder) Client(db int) shell.Client { return shell.NewClient(b.node.Source.ClientArgs, db) }
-
-// whereToWrite says where a command that changes keys has to run, if not just on this server.
-func (b Builder) whereToWrite() string {
-	return prose.Sentences(prose.When(b.node.Replication.IsReplica(), "This is a replica: point the command at its primary."),
-		prose.When(b.node.Source.Cluster, "Run it on every primary."))
-}

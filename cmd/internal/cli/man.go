@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -9,25 +9,26 @@ import (
 	"github.com/spf13/cobra/doc"
 )
 
-// newManCommand serves the release build.
-func newManCommand() *cobra.Command {
+// NewManCommand serves the release build.
+func NewManCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "man DIRECTORY",
 		Short:  "Write the man pages and shell completions",
 		Hidden: true,
-		Args:   argumentCount(1, 1),
+		Args:   cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			root := cmd.Root()
 			root.DisableAutoGenTag = true
 			pages, completions := filepath.Join(args[0], "man"), filepath.Join(args[0], "completions")
+			program := filepath.Join(completions, root.Name())
 			return errors.Join(
 				os.MkdirAll(pages, 0o755),
 				os.MkdirAll(completions, 0o755),
 				doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "rmemdiag", Manual: "rmemdiag manual"}, pages),
-				root.GenBashCompletionFileV2(filepath.Join(completions, "rmemdiag.bash"), true),
-				root.GenZshCompletionFile(filepath.Join(completions, "rmemdiag.zsh")),
-				root.GenFishCompletionFile(filepath.Join(completions, "rmemdiag.fish"), true),
-				root.GenPowerShellCompletionFileWithDesc(filepath.Join(completions, "rmemdiag.ps1")),
+				root.GenBashCompletionFileV2(program+".bash", true),
+				root.GenZshCompletionFile(program+".zsh"),
+				root.GenFishCompletionFile(program+".fish", true),
+				root.GenPowerShellCompletionFileWithDesc(program+".ps1"),
 			)
 		},
 	}
