@@ -28,6 +28,7 @@ func Check(ctx context.Context, s *Source, options ...Option) (*diagnose.Report,
 	}
 	report := j.diagnose(reading)
 	closerLook{s.origin, reading}.addCommands(report)
+	defer j.offerPlans(s.origin, report)
 	if j.noReplays {
 		return report, nil
 	}

@@ -136,8 +136,8 @@ func ChangesOf(scenario embeddedsim.Scenario) ([]diagnose.Change, error) {
 		name, value, _ := strings.Cut(strings.ToLower(pair), "=")
 		name, value = strings.ReplaceAll(strings.TrimSpace(name), "_", "-"), strings.TrimSpace(value)
 		switch {
-		case name == "version":
-			return nil, errors.New("no plan can change a server's version; leave out --plan or --set version")
+		case name == "version" || name == "allocator-quantum":
+			return nil, fmt.Errorf("no plan can change a server's %s; leave out --plan or that --set", name)
 		case strings.Contains(value, ",") || value == "all":
 			return nil, fmt.Errorf("a plan holds one value of %s; choose one from the comparison", name)
 		case name == "maxmemory" && scenario.KeepHitRatio.Known:

@@ -56,13 +56,13 @@ func chooseFix(report *diagnose.Report, which string) (_ *diagnose.Finding, _ *d
 	case len(plannable) == 0:
 		return nil, nil, nil, errors.New("the report has no fix that changes keys or settings, so there is no plan")
 	case len(found) == 0 && words == "":
-		return nil, nil, nil, errors.New("no recommended fix changes keys or settings" + offer(plannable))
+		return nil, nil, nil, errors.New("no recommended fix changes keys or settings" + listChoices(plannable))
 	case len(found) == 0:
-		return nil, nil, nil, errors.New("the report has no such fix, or has it no longer" + offer(plannable))
+		return nil, nil, nil, errors.New("the report has no such fix, or has it no longer" + listChoices(plannable))
 	case len(found) > 1:
-		return nil, nil, nil, errors.New("several fixes have those words" + offer(found))
+		return nil, nil, nil, errors.New("several fixes have those words" + listChoices(found))
 	case found[0].fix.ID() == "":
-		return nil, nil, nil, fmt.Errorf("%q is not a change to keys or settings%s", found[0].fix.Summary, offer(plannable))
+		return nil, nil, nil, fmt.Errorf("%q is not a change to keys or settings%s", found[0].fix.Summary, listChoices(plannable))
 	}
 	chosen := found[0]
 	if changes = chosen.fix.Changes; id != nil && chosen.fix.ID() != which && id[2] != "" {
@@ -71,7 +71,7 @@ func chooseFix(report *diagnose.Report, which string) (_ *diagnose.Finding, _ *d
 	return chosen.finding, chosen.fix, changes, err
 }
 
-func offer(choices []choice) string {
+func listChoices(choices []choice) string {
 	var lines []string
 	for _, c := range choices {
 		lines = append(lines, fmt.Sprintf("%s (%s: %s)", c.fix.ID(), c.fix.Verdict, c.fix.Summary))

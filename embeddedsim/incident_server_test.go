@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/embeddedsim"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules"
 )
@@ -126,7 +127,8 @@ func (in incident) try(t *testing.T, build redistest.Build, fix diagnose.Fix, po
 		// The fix says to have the writer set the TTL too.
 		w.setTTL(change.Duration)
 	}
-	server.RunLines(lines...)
+	fix.Commands = lines
+	applytest.Fix(t, fix, server)
 
 	if fix.Verdict == diagnose.Fails {
 		server.Clock.Advance(2 * time.Second)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -25,7 +26,7 @@ func TestBigKey(t *testing.T) {
 
 		grow(80, 3500)
 		finding := wantOnly(t, check(t, server), idBigKey, diagnose.Warning, "seen:all holds", "(set, ", "renews", "UNLINK seen:all")
-		server.RunLines(wantFix(t, finding, "Delete").Commands...)
+		applytest.Fix(t, wantFix(t, finding, "Delete"), server)
 		redistest.Eventually(t, "the key is freed", func() bool { return server.InfoInt("lazyfree_pending_objects") == 0 })
 		wantQuiet(t, check(t, server), idBigKey)
 	})

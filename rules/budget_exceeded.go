@@ -130,25 +130,10 @@ func budgetTTLFixes(p *pass, budget Budget, use budgetUse) (fixes []diagnose.Fix
 		case len(fixes) == most:
 			return fixes
 		case budget.LongestTTL > 0 && f.LongestTTLMillis > budget.LongestTTL.Milliseconds():
-			fixes = append(fixes, onEveryNode(p, func(node *pass) diagnose.Fix { return node.fix.CapTTL(ttl, f) }))
+			fixes = append(fixes, p.fix.CapTTL(ttl, f))
 		case f.NoTTLKeys.Value > 0 && budget.RequireTTL, budget.subject() != "" && 2*f.NoTTLBytes.Value > use.bytes.Value.Value:
-			fixes = append(fixes, onEveryNode(p, func(node *pass) diagnose.Fix { return node.fix.AddTTL(ttl, f) }))
+			fixes = append(fixes, p.fix.AddTTL(ttl, f))
 		}
 	}
 	return fixes
-}
-
-// onEveryNode builds a fix from the sum of the nodes, with the commands for each of them.
-func onEveryNode(p *pass, build func(*pass) diagnose.Fix) diagnose.Fix {
-	fix := build(p)
-	fix.Commands, fix.DryRun = nil, nil
-	for _, node := range p.Nodes {
-		if node.Unreachable == "" {
-			here := *p.Evidence
-			here.Source = node.Source
-			part := build(p.onNode(&here))
-			fix.Commands, fix.DryRun = append(fix.Commands, part.Commands...), append(fix.DryRun, part.DryRun...)
-		}
-	}
-	return fix
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/internal/source/live"
 	"github.com/rmemdiag/rmemdiag/internal/source/live/livetest"
@@ -85,9 +86,7 @@ func TestBudgetPassesAfterItsFixOnEveryNode(t *testing.T) {
 	budgetFill(servers[0], "cart:%d", 300)
 	budgetFill(servers[1], "cart:%d", 300, "EX", 86400)
 	fix := wantFix(t, wantFinding(t, look(), idBudgetExceeded, diagnose.Critical), "Give every key of cart:* a TTL")
-	for _, s := range servers {
-		s.RunLines(slices.DeleteFunc(slices.Clone(fix.Commands), func(line string) bool { return !strings.Contains(line, fmt.Sprint("-p ", s.Port)) })...)
-	}
+	applytest.Fix(t, fix, servers...)
 	wantQuiet(t, look(), idBudgetExceeded)
 }
 

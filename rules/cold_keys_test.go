@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -21,7 +22,7 @@ func TestColdKeys(t *testing.T) {
 		server.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
 		wantFinding(t, check(t, server), idColdKeys, diagnose.Info)
 
-		server.RunLines(wantFix(t, finding, "Delete").Commands...)
+		applytest.Fix(t, wantFix(t, finding, "Delete"), server)
 		if keys, _ := server.Do("DBSIZE").Int(); keys != 1001 {
 			t.Errorf("%d keys are left, want the 1,001 in use", keys)
 		}

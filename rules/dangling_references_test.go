@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/internal/source/live"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
@@ -46,9 +48,12 @@ func TestTagSetsThatListExpiredKeys(t *testing.T) {
 			if role := report.Roles.Of(finding.Families[0]); role.Role != diagnose.RoleState {
 				t.Errorf("the sets are %+v", role)
 			}
-			fix = wantVerdict(t, finding, "Prune", diagnose.Works)
+			fix = wantVerdict(t, finding, "Prune", diagnose.Conditional)
+			if !strings.Contains(fix.Conditions[0], "no other server holds") {
+				t.Errorf("keys on another server are not ruled out, but the conditions are %q", fix.Conditions)
+			}
 		}
-		s.RunLines(fix.Commands...)
+		applytest.Fix(t, fix, s)
 		all, _ := s.Do("SCARD", "shop:tags:all-pages").Int()
 		byProduct, _ := s.Do("EVAL", "local n=0 for _,k in ipairs(redis.call('KEYS','shop:tags:product:*')) do n=n+redis.call('SCARD',k) end return n", 0).Int()
 		if pages := countKeys(s, "shop:page:*"); all != 1001 || byProduct != 1000 || pages != 1000 {
@@ -68,7 +73,7 @@ func TestAnIndexOfIDsIsPrunedOnlyOnACondition(t *testing.T) {
 	for _, report := range reportsWithMembers(t, s) {
 		fix = wantVerdict(t, wantOnly(t, report, idDanglingReferences, diagnose.Warning, "of the ids in uploads:index"), "Prune", diagnose.Conditional)
 	}
-	s.RunLines(fix.Commands...)
+	applytest.Fix(t, fix, s)
 	if left, _ := s.Do("ZCARD", "uploads:index").Int(); left != 2000 {
 		t.Errorf("%d ids are left", left)
 	}
@@ -138,7 +143,7 @@ func TestSerializedIDsOfSessionsThatHaveEnded(t *testing.T) {
 			for _, report := range reportsWithMembers(t, s) {
 				fix = wantFix(t, wantOnly(t, report, idDanglingReferences, diagnose.Warning, "% of the ids in user:"), "Prune")
 			}
-			s.RunLines(fix.Commands...)
+			applytest.Fix(t, fix, s)
 			if left, _ := s.Do("SCARD", "user:7:sessions").Int(); left != 2001 {
 				t.Errorf("%d members are left", left)
 			}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -16,7 +17,7 @@ func TestDeadKeysAmongLiveOnes(t *testing.T) {
 	rulestest.SetIdle(s, 2000, "feed:2%04d", 50*day)
 	rulestest.Crowd(s)
 	finding := wantOnly(t, check(t, s), idDeadKeys, diagnose.Warning, "% of feed:* has been unused for 7 days")
-	s.RunLines(wantVerdict(t, finding, "Delete keys of feed:* idle", diagnose.Conditional).Commands...)
+	applytest.Fix(t, wantVerdict(t, finding, "Delete keys of feed:* idle", diagnose.Conditional), s)
 	if live, dead := countKeys(s, "feed:1*"), countKeys(s, "feed:2*"); live != 4000 || dead != 0 {
 		t.Errorf("%d live and %d dead keys are left", live, dead)
 	}

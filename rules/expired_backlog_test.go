@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/internal/source/rdbfile"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
@@ -30,7 +31,7 @@ func TestExpiredBacklogOfAFewLargeValues(t *testing.T) {
 
 		// Looking freed them, so the printed fix gets a backlog of its own.
 		setExpired(server, 50, "upload:%d", large)
-		server.RunLines(finding.Fixes[0].Commands...)
+		applytest.Fix(t, finding.Fixes[0], server)
 		if keys, _ := server.Do("DBSIZE").Int(); keys != 10_000 {
 			t.Errorf("%d keys are left after %q", keys, finding.Fixes[0].Summary)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 )
 
@@ -16,7 +17,7 @@ func TestExpiryStorm(t *testing.T) {
 	server.Load(110_000, func(i int) []any { return []any{"SET", fmt.Sprint("price:", i), "9.99", "EXAT", due.Unix()} })
 	finding := wantOnly(t, check(t, server), idExpiryStorm, diagnose.Warning, "110k keys", "price:*", due.Format(time.DateTime), "3 h after")
 
-	server.RunLines(wantFix(t, finding, "jitter").Commands...)
+	applytest.Fix(t, wantFix(t, finding, "jitter"), server)
 	wantQuiet(t, check(t, server), idExpiryStorm)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -191,10 +192,8 @@ func TestJobsAndLocksAreNeverSweptByALeaksFix(t *testing.T) {
 	loadBullJobs(s, "bull:mail:", 4000, "completed")
 	rulestest.Crowd(s)
 	for _, fix := range wantFinding(t, check(t, s), idLibraryLeak, diagnose.Warning).Fixes {
-		for _, line := range fix.Commands {
-			if strings.Contains(line, "EVAL") {
-				t.Errorf("%q would touch waiting jobs: %s", fix.Summary, line)
-			}
+		if fix.NeedsPlan() {
+			t.Errorf("%q would touch waiting jobs", fix.Summary)
 		}
 	}
 }
@@ -203,7 +202,7 @@ func TestExpiringOldResultsEndsTheLeak(t *testing.T) {
 	s := redistest.Start(t)
 	loadCelery(s, 0)
 	rulestest.Crowd(s)
-	s.RunLines(wantFix(t, wantFinding(t, check(t, s), idLibraryLeak, diagnose.Warning), "Give celery-task-meta-*").Commands...)
+	applytest.Fix(t, wantFix(t, wantFinding(t, check(t, s), idLibraryLeak, diagnose.Warning), "Give celery-task-meta-*"), s)
 	wantQuiet(t, check(t, s), idLibraryLeak)
 	if ttl := s.Do("TTL", "celery").Val(); ttl != int64(-1) {
 		t.Errorf("the queue was given a TTL of %v", ttl)

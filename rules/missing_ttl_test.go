@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -26,7 +27,7 @@ func TestMissingTTL(t *testing.T) {
 	wantQuiet(t, check(t, server), idMissingTTL)
 
 	server.Do("CONFIG", "SET", "maxmemory-policy", "noeviction")
-	server.RunLines(wantFix(t, finding, "a TTL").Commands...)
+	applytest.Fix(t, wantFix(t, finding, "a TTL"), server)
 	wantQuiet(t, check(t, server), idMissingTTL)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -42,7 +43,7 @@ func TestTasksThatNoCollectionLists(t *testing.T) {
 		s.Do("LMOVE", "work:pending", "work:active", "LEFT", "RIGHT")
 		s.Clock.Advance(5 * time.Second)
 		s.Do("HSET", "work:task:"+rulestest.UUID(9000), "payload", "new")
-		s.RunLines(fix.Commands...)
+		applytest.Fix(t, fix, s)
 		left := rulestest.Expiries(t, s, 0)
 		for i := range 1300 {
 			if left["work:task:"+rulestest.UUID(i)] != -1 {
@@ -79,7 +80,7 @@ func TestTheKeysOfOneIDAreOrphanedTogether(t *testing.T) {
 	// A task that is still listed gets its first log.
 	s.Do(log(0)...)
 	s.Clock.Advance(5 * time.Second)
-	s.RunLines(fix.Commands...)
+	applytest.Fix(t, fix, s)
 	if all, logs := countKeys(s, "work:task:*"), countKeys(s, "work:task:*:log"); all != 1301 || logs != 501 {
 		t.Errorf("%d keys are left, %d of them logs", all, logs)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/embeddedsim"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/internal/source/live"
@@ -203,6 +204,9 @@ func (s *scene) try(fix diagnose.Fix, port int, severity diagnose.Severity, want
 	t := s.t
 	before, began := rulestest.Expiries(t, s.Server, 0), s.Clock.Now()
 	policy := diagnose.Policy(s.Info("maxmemory_policy"))
+	if fix.NeedsPlan() {
+		applytest.Fix(t, fix, s.Server)
+	}
 	for _, line := range fix.Commands {
 		if output := s.RunLines(strings.ReplaceAll(line, fmt.Sprint("-p ", port), fmt.Sprint("-p ", s.Port))); strings.Contains(output, "ERR") {
 			t.Fatalf("%s printed %s", line, output)
@@ -267,7 +271,7 @@ func TestEveryRuleThatChangesAServerIsProved(t *testing.T) {
 				t.Fatal(err)
 			}
 			if strings.HasSuffix(path, "_test.go") {
-				proved = proved || strings.Contains(string(source), ".RunLines(")
+				proved = proved || strings.Contains(string(source), ".RunLines(") || strings.Contains(string(source), "applytest.Fix(")
 				continue
 			}
 			for _, call := range builderCall.FindAllStringSubmatch(string(source), -1) {

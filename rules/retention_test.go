@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -34,7 +35,7 @@ func TestKeysThatAllExpireAndStillFillTheServer(t *testing.T) {
 	if len(fix.Conditions) == 0 {
 		t.Error("nothing says that these keys may go early")
 	}
-	s.RunLines(fix.Commands...)
+	applytest.Fix(t, fix, s)
 	s.Clock.Advance(10*time.Minute + time.Second)
 	if left := countKeys(s, "*"); left != 1 || write(10_000, 6000, 600) > 0 {
 		t.Errorf("%d keys were left, or ten minutes of writes do not fit", left)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
@@ -118,7 +119,7 @@ func TestALibrarysCacheNearTheLimitHasAFixThatWorks(t *testing.T) {
 		setStrings(s, 1000, page, 7000)
 		fillTo(s, 0.93)
 	})
-	s.RunLines(wantVerdict(t, s.finding(s.check()), "allkeys-lru", diagnose.Works, "").Commands...)
+	applytest.Fix(t, wantVerdict(t, s.finding(s.check()), "allkeys-lru", diagnose.Works, ""), s.Server)
 	if refused := s.Load(2000, func(i int) []any { return []any{"SET", fmt.Sprintf(page, i), rulestest.Text(7000)} }); refused > 0 {
 		t.Errorf("%d writes were refused", refused)
 	}
@@ -139,7 +140,7 @@ func TestRoomLeadsWhereOneKeyOfStateStopsWrites(t *testing.T) {
 		if !raise.Recommended {
 			t.Errorf("%s does not lead with more room", rule)
 		}
-		s.RunLines(raise.Commands...)
+		applytest.Fix(t, raise, s.Server)
 		s.Do(write...)
 	}
 }
@@ -178,7 +179,7 @@ func TestTTLsThatWouldNotFitAreUnsafe(t *testing.T) {
 		fillTo(s, 0.85)
 	})
 	s.cache = globs("flag:*")
-	s.RunLines(wantVerdict(t, s.finding(s.check()), "Give flag:* a TTL", diagnose.Unsafe, "writes are refused").Commands...)
+	applytest.Fix(t, wantVerdict(t, s.finding(s.check()), "Give flag:* a TTL", diagnose.Unsafe, "writes are refused"), s.Server)
 	if rulestest.SetKeys(s.Server, 1, "flag:new:%d") == 0 {
 		t.Error("the server still takes writes")
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -37,7 +38,7 @@ func TestAStreamThatIsAcknowledgedButNeverTrimmed(t *testing.T) {
 	liveAndSaved(t, s, func(t *testing.T, report *diagnose.Report) {
 		wantCause(t, report, idStreamGrowth, diagnose.Warning, "Trim orders behind its slowest group", "Acknowledged entries", "oldest 15,000")
 	})
-	s.RunLines(wantFix(t, check(t, s).Finding(idStreamGrowth), "Trim orders").Commands...)
+	applytest.Fix(t, wantFix(t, check(t, s).Finding(idStreamGrowth), "Trim orders"), s)
 	if left, _ := s.Do("XLEN", "orders").Int(); left > 1200 {
 		t.Errorf("%d entries are left", left)
 	}
@@ -57,7 +58,7 @@ func TestAStreamWhoseEntriesAreDeletedButNotAcknowledged(t *testing.T) {
 	if !s.Build.AtLeast(7, 0) {
 		return
 	}
-	s.RunLines(wantFix(t, finding, "XAUTOCLAIM").Commands...)
+	applytest.Fix(t, wantFix(t, finding, "IDs of deleted entries"), s)
 	if pending := fmt.Sprint(s.Do("XPENDING", "orders", "billing").Val()); !strings.HasSuffix(pending, "[[worker 10]]]") {
 		t.Errorf("want the 10 live entries still with their consumer, got %s", pending)
 	}
@@ -132,7 +133,7 @@ func TestUnreadEntriesAreNeverTrimmed(t *testing.T) {
 		rulestest.Settle(s)
 		finding := wantOnly(t, checkMembers(t, s), idStreamGrowth, diagnose.Warning, "Acknowledged entries")
 		wantNoMaxLen(t, finding)
-		s.RunLines(wantVerdict(t, finding, "Trim events", diagnose.Works).Commands...)
+		applytest.Fix(t, wantVerdict(t, finding, "Trim events", diagnose.Works), s)
 		wantLength(t, s, 5000, 5000)
 	})
 }
@@ -150,7 +151,7 @@ func TestAnAbandonedGroupHoldsBackTrimming(t *testing.T) {
 		for _, report := range reportsWithMembers(t, s) {
 			fix = wantVerdict(t, wantOnly(t, report, idStreamGrowth, diagnose.Warning, "old-audit looks abandoned"), "Destroy the group old-audit", diagnose.Conditional)
 		}
-		s.RunLines(fix.Commands...)
+		applytest.Fix(t, fix, s)
 		wantLength(t, s, 2000, 2000)
 	})
 }
@@ -172,7 +173,7 @@ func TestConsumersThatPileUp(t *testing.T) {
 			}
 			fix = wantVerdict(t, finding, "Forget", diagnose.Works)
 		}
-		s.RunLines(fix.Commands...)
+		applytest.Fix(t, fix, s)
 		if left := fmt.Sprint(s.Do("XPENDING", "events", "billing").Val()); !strings.HasSuffix(left, "[[busy 3]]]") {
 			t.Errorf("pending: %s", left)
 		}
@@ -197,7 +198,7 @@ func TestAStreamWithoutGroupsIsTrimmedOnlyOnACondition(t *testing.T) {
 	s := redistest.Start(t)
 	addEntries(s, 0, 20_000, 300, "")
 	rulestest.Crowd(s)
-	s.RunLines(wantVerdict(t, wantOnly(t, checkMembers(t, s), idStreamGrowth, diagnose.Warning, "no consumer group"), "Trim events", diagnose.Conditional).Commands...)
+	applytest.Fix(t, wantVerdict(t, wantOnly(t, checkMembers(t, s), idStreamGrowth, diagnose.Warning, "no consumer group"), "Trim events", diagnose.Conditional), s)
 	wantLength(t, s, 1000, 1000)
 }
 
@@ -217,7 +218,7 @@ func TestManySmallStreamsAreTrimmedTogether(t *testing.T) {
 	}
 	s.Do("XGROUP", "DESTROY", name(0), "reader")
 	s.Do("XGROUP", "SETID", name(1), "reader", "30-0")
-	s.RunLines(fix.Commands...)
+	applytest.Fix(t, fix, s)
 	for i := range streams {
 		want := cmp.Or(map[int]int{0: entries, 1: entries - 30}[i], 10)
 		if left, _ := s.Do("XLEN", name(i)).Int(); left != want {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -24,7 +25,7 @@ func TestSessionsWrittenWithoutTheirTTL(t *testing.T) {
 	liveAndSaved(t, s, func(t *testing.T, report *diagnose.Report) {
 		wantCause(t, report, idTTLLost, diagnose.Warning, "Give session:* a TTL of 24 h", "70%", "1,500", "KEEPTTL")
 	})
-	s.RunLines(check(t, s).Finding(idTTLLost).Fixes[0].Commands...)
+	applytest.Fix(t, check(t, s).Finding(idTTLLost).Fixes[0], s)
 	wantQuiet(t, check(t, s), idTTLLost)
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
@@ -41,11 +42,11 @@ func TestVolatileWithoutTTL(t *testing.T) {
 			"Nothing is left to evict", "render:*:html", "Writes are being refused", "maxmemory-policy allkeys-lru", "Raise maxmemory to 15 MiB", "Delete render:*:html")
 
 		// The first fix is the quickest relief, and must be one.
-		server.RunLines(finding.Fixes[0].Commands...)
+		applytest.Fix(t, finding.Fixes[0], server)
 		if refused := rulestest.SetKeys(server, 500, "render:9%d:page", "EX", hour); refused > 0 {
 			t.Errorf("%d writes were refused after %q", refused, finding.Fixes[0].Summary)
 		}
-		server.RunLines(wantFix(t, finding, "a TTL").Commands...)
+		applytest.Fix(t, wantFix(t, finding, "a TTL"), server)
 		wantQuiet(t, check(t, server), idVolatileWithoutTTL)
 	})
 }

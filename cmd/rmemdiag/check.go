@@ -18,6 +18,7 @@ func newCheckCommand() *cobra.Command {
 		sources  sourceFlags
 		verdict  verdictFlags
 		history  historyFlags
+		plan     planFlags
 		baseline baselineFlag
 	)
 	cmd := &cobra.Command{
@@ -57,10 +58,14 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job, or 
 			}
 			report, err := rmemdiag.Check(ctx, source, options...)
 			sources.close()
-			return verdict.conclude(report, verdict.output.markDown(&sources, err))
+			if err != nil {
+				return verdict.conclude(report, verdict.output.markDown(&sources, err))
+			}
+			return plan.conclude(cmd, &verdict, source, report, options)
 		},
 	}
 	verdict.register(cmd, "critical")
+	plan.registerForCheck(cmd)
 	baseline.register(cmd.Flags())
 	history.register(cmd.Flags())
 	sources.register(cmd)

@@ -36,6 +36,9 @@ func (p *planFlags) prepare(cmd *cobra.Command, sources []string) error {
 	case err != nil || !folder.IsDir():
 		return fmt.Errorf("cannot write %s: create its directory first", p.path)
 	}
+	if err := checkExtension(p.path, ".json"); err != nil {
+		return err
+	}
 	for _, other := range append([]string{cmd.Flag("output").Value.String()}, sources...) {
 		if filepath.Clean(other) == filepath.Clean(p.path) {
 			return fmt.Errorf("%s is already in use by this command; give --plan a file of its own", p.path)

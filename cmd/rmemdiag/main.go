@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag"
-	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/cmd/internal/cli"
 )
 
 const (
@@ -61,18 +59,6 @@ func main() {
 	case errors.Is(err, rmemdiag.ErrFinding):
 		os.Exit(exitFinding)
 	}
-	fmt.Fprintln(os.Stderr, "rmemdiag:", view.Printable(hideCredentials(err.Error())))
+	fmt.Fprintln(os.Stderr, "rmemdiag:", cli.Message(err))
 	os.Exit(exitFailure)
-}
-
-var urlCredentials = regexp.MustCompile(`://.*@`)
-
-// hideCredentials covers errors that quote a misplaced argument, such as a URL given to --port.
-func hideCredentials(message string) string {
-	for _, argument := range os.Args[1:] {
-		if at := strings.LastIndex(argument, "@"); at > 0 && strings.Contains(argument[:at], ":") {
-			message = urlCredentials.ReplaceAllString(strings.ReplaceAll(message, argument[:at], "***"), "://***@")
-		}
-	}
-	return message
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -13,13 +12,7 @@ import (
 // version is set by the release build.
 var version string
 
-// toolVersion falls back on what the Go toolchain recorded: a tag, or a commit's pseudo-version.
-func toolVersion() string {
-	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return build.Main.Version
-	}
-	return version
-}
+func toolVersion() string { return cli.Version(version) }
 
 const sourceHelp = `A SOURCE is a redis://, rediss://, valkey://, valkeys:// or unix:// URL, host:port, a file, or -
 for standard input. A file is an RDB dump, a snapshot, a recording or saved INFO, plain or in gzip or
@@ -31,7 +24,7 @@ func newRootCommand() *cobra.Command {
 		Use:   "rmemdiag",
 		Short: "Explain why a Redis or Valkey server's memory is full, and which fix works",
 		Long: `rmemdiag explains why a Redis or Valkey server's memory is full, and replays each fix on your own
-keyspace to show which one works. It only reads: fixes are printed, never applied.
+keyspace to show which one works. It only reads: rmemfix applies the plans that it saves.
 
 Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job.`,
 		Example: `  rmemdiag demo
@@ -51,7 +44,7 @@ Exit codes: 0 passed; 1 a finding reached --fail-on; 2 could not do the job.`,
 	})
 	root.AddCommand(
 		newCheckCommand(), newKeysCommand(), newSimulateCommand(), newSnapshotCommand(), newWatchCommand(),
-		newDiffCommand(), newExplainCommand(), newDemoCommand(), newManCommand(),
+		newDiffCommand(), newExplainCommand(), newDemoCommand(), cli.NewManCommand(),
 	)
 	cli.UseGroupedUsage(root)
 	return root

@@ -127,6 +127,7 @@ type finding struct {
 }
 
 type fix struct {
+	ID          diagnose.Maybe[string] `json:"id"`
 	Summary     string                 `json:"summary"`
 	Verdict     diagnose.Verdict       `json:"verdict"`
 	Outcome     diagnose.Maybe[string] `json:"outcome"`
@@ -153,7 +154,7 @@ type loss struct {
 
 func newFix(f *diagnose.Fix) fix {
 	return fix{
-		Summary: f.Summary, Verdict: f.Verdict, Outcome: given(f.Outcome), Recommended: f.Recommended,
+		ID: given(f.ID()), Summary: f.Summary, Verdict: f.Verdict, Outcome: given(f.Outcome), Recommended: f.Recommended,
 		Conditions: list(f.Conditions), AssumeCache: list(f.AssumeCache), Loses: each(f.Loses, func(l *diagnose.Loss) loss { return loss(*l) }),
 		Bytes: f.Bytes, Advice: list(f.Advice), Commands: list(f.Commands), DryRun: list(f.DryRun),
 		Cost: given(f.Cost), Undo: given(f.Undo), Persist: given(f.Persist), Replay: newRun(f.Replay), SweepReplay: newRun(f.SweepReplay),

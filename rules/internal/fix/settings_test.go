@@ -6,8 +6,13 @@ import (
 	"testing"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/rules/internal/measure"
 	"github.com/rmemdiag/rmemdiag/rules/internal/prose"
 )
+
+func builderOver(e *diagnose.Evidence) Builder {
+	return For(measure.New(&diagnose.Pass{Evidence: e}, nil, nil))
+}
 
 func TestAFixSaysHowToUndoAndKeepIt(t *testing.T) {
 	e := &diagnose.Evidence{Source: diagnose.Source{Cluster: true}}
