@@ -109,7 +109,7 @@ func (r *recorder) findMembersIfDue() {
 			every = inDoubt
 		}
 	}
-	if r.members.Fixed || r.finding || r.ticked.Sub(r.found) < every*9/10 {
+	if r.members.Fixed || r.ending || r.finding || r.ticked.Sub(r.found) < every*9/10 {
 		return
 	}
 	r.finding = true
@@ -123,6 +123,20 @@ func (r *recorder) findMembersIfDue() {
 			}
 		}
 	})
+}
+
+// awaitsHeir passes over a primary's first readings as a replica while its heir is looked for, so that
+// one failover is one event.
+func (r *recorder) awaitsHeir(t *track, e *diagnose.Evidence) bool {
+	const patience = 2
+	if r.members.Fixed || t.state == nil || t.state.Replication.IsReplica() || !e.Replication.IsReplica() {
+		t.demoted = 0
+		return false
+	}
+	t.demoted++
+	r.found = time.Time{}
+	r.findMembersIfDue()
+	return t.demoted <= patience
 }
 
 // follow gives each member its track, and records the roster if it has changed.

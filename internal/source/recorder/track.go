@@ -2,16 +2,14 @@ package recorder
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
-	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 	"github.com/rmemdiag/rmemdiag/internal/source/fleet"
 	"github.com/rmemdiag/rmemdiag/internal/source/infoevidence"
-	"github.com/rmemdiag/rmemdiag/internal/source/live"
 	"github.com/rmemdiag/rmemdiag/internal/source/recording"
 )
 
@@ -32,6 +30,8 @@ type track struct {
 	server fleet.Member
 	// left is set once it is followed no more.
 	left bool
+	// demoted counts the readings in a row in which its primary has turned out to be a replica.
+	demoted int
 
 	// While busy, the link belongs to the read that is under way.
 	busy bool
@@ -59,43 +59,6 @@ type mark struct {
 	reading diagnose.Reading
 }
 
-// link is the connection to a track's server.
-type link struct {
-	probe *live.Probe
-	// to names the server that the probe is connected to.
-	to    string
-	panel *live.Panel
-}
-
-func (l *link) disconnect() {
-	if l.probe != nil {
-		l.probe.Close()
-		l.probe = nil
-	}
-}
-
-// ask reads the server. A connection that has been dropped while the server stayed up is made again at once.
-func (l *link) ask(ctx context.Context, server fleet.Member, clock live.Clock) (e *diagnose.Evidence, cpu float64, err error) {
-	if l.probe != nil && l.to == server.Source.Name {
-		if e, cpu, err = l.probe.Read(ctx); conn.ClassOf(err) != conn.Network {
-			if conn.ClassOf(err) > conn.Busy {
-				l.disconnect()
-			}
-			return e, cpu, err
-		}
-	}
-	l.disconnect()
-	c, err := server.Dial(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	if l.probe, err = live.NewProbe(ctx, c, l.panel, clock); err != nil {
-		return nil, 0, err
-	}
-	l.to = server.Source.Name
-	return l.probe.Read(ctx)
-}
-
 // read takes the track's reading of this tick, unless the last one is still awaited.
 func (r *recorder) read(t *track) {
 	const reuseEvery = 10 * time.Second
@@ -119,6 +82,8 @@ func (r *recorder) read(t *track) {
 			case r.work.Err() != nil:
 			case err != nil:
 				r.noteFailure(t, now, server.Unreachable(err))
+			case r.awaitsHeir(t, e):
+				t.captured = cmp.Or(t.captured, captured)
 			default:
 				// A reply that was held up tells of the time at which it came.
 				if now.Sub(at) > max(r.Interval, time.Second) {
@@ -173,6 +138,7 @@ func (r *recorder) noteAnswer(t *track, at time.Time, e *diagnose.Evidence, capt
 	if captured != nil {
 		captured.Clients, reading.Capture = cmp.Or(reading.Capture, captured).Clients, captured
 	}
+	detach(&reading)
 	t.recent = append(slices.Delete(t.recent, 0, max(len(t.recent)+1-window, 0)), reading)
 	t.addRates(e, reading)
 	earlier, returned := t.state, t.down != nil
@@ -192,6 +158,18 @@ func (r *recorder) noteAnswer(t *track, at time.Time, e *diagnose.Evidence, capt
 		r.file.State(t.Track, at, e, flagsOf(lasting))
 	}
 	r.lookIfDue(t, earlier)
+}
+
+// detach copies a reading's strings, each of which would keep the whole reply that it was cut from in memory.
+func detach(r *diagnose.Reading) {
+	r.RunID, r.ReplicationID = strings.Clone(r.RunID), strings.Clone(r.ReplicationID)
+	if r.Capture == nil {
+		return
+	}
+	for i := range r.Capture.Clients {
+		c := &r.Capture.Clients[i]
+		c.Name, c.Addr, c.Flags, c.LastCommand = diagnose.Name(strings.Clone(string(c.Name))), strings.Clone(c.Addr), strings.Clone(c.Flags), strings.Clone(c.LastCommand)
+	}
 }
 
 // addRates gives the state the rates of the last minute, or since the counters last began.

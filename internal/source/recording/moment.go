@@ -58,7 +58,7 @@ func (p period) parse(text string, local *time.Location) (at time.Time, within t
 	if rest, inUTC := strings.CutSuffix(text, "UTC"); inUTC {
 		text = strings.TrimSpace(rest) + "Z"
 	}
-	for _, date := range []string{"2006-01-02T", "2006-01-02 ", ""} {
+	for _, date := range []string{"2006-01-02T", "2006-01-02 ", "Jan 2 ", ""} {
 		for clock, within := range map[string]time.Duration{"15:04:05": time.Second, "15:04": time.Minute} {
 			for _, zone := range []string{"", "Z07:00", " Z07:00", "Z0700", " Z0700"} {
 				at, err := time.ParseInLocation(date+clock+zone, text, local)
@@ -69,8 +69,14 @@ func (p period) parse(text string, local *time.Location) (at time.Time, within t
 					_, offset := at.Zone()
 					local = time.FixedZone("", offset)
 				}
-				if date == "" {
+				switch date {
+				case "":
 					at = p.lastTimeOfDay(at, local)
+				case "Jan 2 ":
+					// This is how a report gives a time.
+					if at = at.AddDate(p.to.Year(), 0, 0); at.Sub(p.to) > 180*24*time.Hour {
+						at = at.AddDate(-1, 0, 0)
+					}
 				}
 				if at.Nanosecond() > 0 {
 					within = time.Millisecond
