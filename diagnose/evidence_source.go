@@ -7,12 +7,13 @@ type SourceKind string
 
 // The kinds of source.
 const (
-	SourceLive     SourceKind = "live"
-	SourceRDB      SourceKind = "rdb"
-	SourceInfo     SourceKind = "info"
-	SourceSnapshot SourceKind = "snapshot"
-	SourceHistory  SourceKind = "history"
-	SourceDemo     SourceKind = "demo"
+	SourceLive      SourceKind = "live"
+	SourceRDB       SourceKind = "rdb"
+	SourceInfo      SourceKind = "info"
+	SourceSnapshot  SourceKind = "snapshot"
+	SourceRecording SourceKind = "recording"
+	SourceHistory   SourceKind = "history"
+	SourceDemo      SourceKind = "demo"
 )
 
 // Source identifies a server or file. It never holds a password.
@@ -21,7 +22,9 @@ type Source struct {
 	Kind SourceKind `json:"kind"`
 	// Snapshot is the file that the evidence was read back from, if it was.
 	Snapshot string `json:"-"`
-	Name     string `json:"name"`
+	// Recording is set when that file is a recording.
+	Recording bool   `json:"-"`
+	Name      string `json:"name"`
 	// Server is redis, valkey, keydb, dragonfly or garnet, and Version that product's own. Empty is unknown.
 	Server  string `json:"server,omitempty"`
 	Version string `json:"version,omitempty"`

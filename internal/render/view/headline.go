@@ -16,6 +16,9 @@ func SeverityTone(severity diagnose.Severity) Tone {
 
 // SourceKind is the kind of source that the user gave.
 func SourceKind(source diagnose.Source) diagnose.SourceKind {
+	if source.Recording {
+		return diagnose.SourceRecording
+	}
 	if source.Snapshot != "" {
 		return diagnose.SourceSnapshot
 	}
@@ -26,7 +29,7 @@ func SourceKind(source diagnose.Source) diagnose.SourceKind {
 func Product(source diagnose.Source) string {
 	kind := map[diagnose.SourceKind]string{
 		diagnose.SourceRDB: "RDB file", diagnose.SourceInfo: "pasted", diagnose.SourceSnapshot: "snapshot", diagnose.SourceDemo: "simulated",
-		diagnose.SourceHistory: "history",
+		diagnose.SourceHistory: "history", diagnose.SourceRecording: "recording",
 	}[SourceKind(source)]
 	cluster := ""
 	if source.Cluster {

@@ -24,7 +24,7 @@ var Format = source.Format{
 			return err
 		})
 		for _, node := range reading.Nodes {
-			node.Source.Snapshot = name
+			node.Source.Snapshot, node.Source.Recording = name, true
 		}
 		return reading, err
 	},
