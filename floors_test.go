@@ -4,7 +4,10 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +61,30 @@ func eachSourceFile(t *testing.T, visit func(path, pkg string)) {
 		t.Fatal(err)
 	}
 }
+
+func TestRmemdiagCannotLinkTheCodeThatWrites(t *testing.T) {
+	for program, writes := range map[string]bool{".": false, "./cmd/rmemdiag": false, "./cmd/rmemfix": true} {
+		linked, err := exec.Command("go", "list", "-deps", program).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if links := strings.Contains(string(linked), module+"/internal/apply"); links != writes {
+			t.Errorf("%s links internal/apply: %t", program, links)
+		}
+	}
+	// Without that package, a command can reach a server only through the guarded connection.
+	eachSourceFile(t, func(path, pkg string) {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if ownClient.Match(text) && pkg != "internal/apply" && pkg != "internal/redis/conn" && partOf(pkg) != "tools" {
+			t.Errorf("%s makes a connection that has no guard", path)
+		}
+	})
+}
+
+var ownClient = regexp.MustCompile(`redis\.New\w*(Client|Ring)\(|\.ClientOptions\(`)
 
 func TestPackagesImportOnlyFromBelow(t *testing.T) {
 	eachSourceFile(t, func(path, pkg string) {

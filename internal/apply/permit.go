@@ -75,6 +75,12 @@ type missingPermission struct{ message string }
 func (m *missingPermission) Error() string { return m.message }
 
 func (n *node) queue(commands [][]any) (cmds []redis.Cmder, err error) {
+	// EXEC cannot be queued, so it is tried on nothing.
+	if slices.ContainsFunc(commands, func(words []any) bool { return words[0] == "WATCH" }) && n.do("MULTI").Err() == nil {
+		if err := n.do("EXEC").Err(); err != nil && !mayPass(err) {
+			return nil, &missingPermission{fmt.Sprintf("%s: a permission is missing, to delete a large key: +exec; grant it, or use another --user", n.target)}
+		}
+	}
 	// Nothing more may be sent until the server has agreed not to run it.
 	if reply, err := n.do("MULTI").Text(); mayPass(err) {
 		return nil, err

@@ -74,6 +74,7 @@ func (w *work) conclude(ctx context.Context, outcome result) error {
 		return err
 	}
 	for _, n := range w.written() {
+		n.replicatedAt = time.Time{}
 		if err := w.awaitHealth(ctx, n); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rmemdiag/rmemdiag/internal/plan"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
@@ -35,6 +36,8 @@ type undoing struct {
 	*run
 	Reversal
 	counts map[string]int64
+	// attempts counts this one, and any that was interrupted.
+	attempts int
 	// lines holds what has yet to be added to the list of all that is lost.
 	lines strings.Builder
 }
@@ -70,7 +73,9 @@ func Undo(ctx context.Context, o Options) (Reversal, error) {
 	if err := u.Ask(preview); err != nil {
 		return Reversal{}, err
 	}
-	if u.Begun = true; !j.undoing {
+	if u.Begun = true; j.undoing {
+		u.attempts++
+	} else {
 		_ = os.Remove(u.lostPath())
 		err = j.note(reversedRecord, false)
 	}
@@ -128,6 +133,7 @@ func (u *undoing) anyUndoOwed() bool {
 }
 
 func (u *undoing) reverse(ctx context.Context) error {
+	u.attempts++
 	// A limit that goes back up makes room for the keys. All else waits for them.
 	err := u.undoSettings(ctx, func(s settingChange) bool {
 		old, _ := units.ParseBytes(s.Old)
@@ -299,7 +305,11 @@ func (u *undoing) restoreValues(ctx context.Context, p place, entries []entry) e
 			case c.Err() == nil:
 				u.restored("key", 1)
 			default:
-				u.lose(lostNewer, nameOf(e.Key))
+				if back, err := u.isBack(ctx, p, e); err != nil {
+					return err
+				} else if !back {
+					u.lose(lostNewer, nameOf(e.Key))
+				}
 			}
 		}
 		entries = entries[len(calls):]
@@ -310,6 +320,20 @@ func (u *undoing) restoreValues(ctx context.Context, p place, entries []entry) e
 		}
 	}
 	return nil
+}
+
+// isBack reports whether a key that exists has the saved value, as it does if an interrupted undo restored it.
+func (u *undoing) isBack(ctx context.Context, p place, e *entry) (bool, error) {
+	if u.attempts < 2 {
+		return false, nil
+	}
+	found, err := sizes(ctx, p, []string{e.Key})
+	if len(found) == 0 || found[0].Bytes > 4*e.Bytes+1024 {
+		return false, err
+	}
+	read := deletion{&plan.Change{}}.call(p, e.Key, deleteCall{mode: "save"})
+	err = p.send(ctx, "save", read)
+	return err == nil && found[0].fill(read, dumped) && likeness(&found[0]) == likeness(e), err
 }
 
 func restoring(e entry) *call {
