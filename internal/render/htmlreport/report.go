@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -33,10 +34,10 @@ type server struct {
 	Ledger, Activity, Nodes *view.Table
 	Shards                  []shard
 
-	Explorer                 explorer
-	Biggest, Owners, Unowned *view.Table
-	Distributions            []*view.Table
-	Timeline                 *timeline
+	Explorer                          explorer
+	Biggest, Owners, Unowned, Savings *view.Table
+	Distributions                     []*view.Table
+	Timeline                          *timeline
 
 	Notes     []string
 	NextTitle string
@@ -62,7 +63,8 @@ func newServer(r *diagnose.Report, id string, families int) server {
 		Ledger: view.Ledger(r), Activity: view.Activity(e), Nodes: view.Nodes(r), Shards: shards(r),
 		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
 		Distributions: view.Distributions(e.Keyspace), Owners: view.Owners(r), Unowned: view.Unowned(r, unowned),
-		Notes: view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
+		Savings: view.SavingTable(e, math.MaxInt),
+		Notes:   view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
 	}
 	if e.Keyspace != nil {
 		s.Timeline = newTimeline(e)
