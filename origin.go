@@ -35,6 +35,9 @@ func (s settings) newOrigin(names []string) origin {
 	if s.shards {
 		o.flags = append(o.flags, "--shards")
 	}
+	if s.sampling.ReadMembers {
+		o.flags = append(o.flags, "--read-members")
+	}
 	for _, name := range names {
 		if file, err := os.Stat(name); err == nil || name == "-" {
 			o.parts = append(o.parts, fileOrigin(name, name != "-" && file.Mode().IsRegular()))

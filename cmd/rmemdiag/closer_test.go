@@ -110,3 +110,11 @@ func TestCloserLookNamesTheServerAndKeyOfTheFinding(t *testing.T) {
 	}
 	u.finds(u.types("zsh", line), "carts of 2026")
 }
+
+func TestCloserLookAtMemoryThatIsNotKeysAsksTheServer(t *testing.T) {
+	u, server := newUser(t), redistest.Start(t)
+	server.Load(4000, func(i int) []any {
+		return []any{"SCRIPT", "LOAD", fmt.Sprintf("return %d --%s", i, strings.Repeat("x", 20_000))}
+	})
+	u.finds(server.RunLines(u.closerLooks(server.URL())["script-cache"]), "number_of_cached_scripts:4000")
+}

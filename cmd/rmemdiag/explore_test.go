@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -86,4 +87,13 @@ func TestGoToolPprofReadsAndComparesProfiles(t *testing.T) {
 
 	u.saves("info.txt", server.Do("INFO").Val().(string))
 	u.isRefused("key families are unknown", "keys", "info.txt", "-o", "none.pprof")
+}
+
+func TestHTMLOfADumpHasFieldsAndSavings(t *testing.T) {
+	u, server := newUser(t), redistest.Start(t)
+	server.Load(1000, func(i int) []any {
+		return []any{"HSET", fmt.Sprint("job:", i), "state", "failed", "stacktrace", strings.Repeat("at line 7\n", 300)}
+	})
+	u.run(exitPassed, "check", server.Save(), "--fail-on", "never", "-o", "report.html")
+	u.finds(u.opens("report.html"), "stacktrace is 9", "What would make them smaller", "job:* · Compress")
 }

@@ -85,7 +85,7 @@ func Check(w io.Writer, r *diagnose.Report, o Options) error {
 	case "markdown":
 		return markdown.Write(w, r, o.families(manyFamilies/2), o.Verbose)
 	case "html":
-		return htmlreport.Write(w, r, o.families(math.MaxInt), o.Version)
+		return htmlreport.Write(w, r, o.families(math.MaxInt), o.Verbose, o.Version)
 	case "junit":
 		return junit.Write(w, r, cmp.Or(o.FailOn, diagnose.Critical))
 	case "prometheus":

@@ -44,7 +44,7 @@ function labelOf(group, siblings, width, lines = 1) {
   const room = Math.max(3, lines * Math.floor((width - 14) / characterWidth));
   if (!group.gathered) return distinct(quoted(group.label), siblings.filter((other) => !other.gathered).map(titleOf), room);
   const allEnds = siblings.flatMap((other) => other.ends ?? []);
-  return group.ends?.map((end) => distinct(end, allEnds, Math.max(3, (room - 3) >> 1))).join(" – ") ?? group.label;
+  return group.ends?.map((end) => distinct(end, allEnds, Math.max(3, (room - 3) >> 1))).join(" – ") ?? distinct(group.label, siblings.map(titleOf), room);
 }
 
 function describe(group) {
@@ -57,10 +57,10 @@ function plainFace(group, siblings, box) {
   const face = element("span", "face ttl", element("i", "no-ttl"));
   face.firstChild.style.height = `${Math.min(100 * group.noTTL / group.weight, 100) || 0}%`;
   // A tall, narrow tile is labelled downwards, if it must be.
-  const turned = box.width < Math.min(64, 14 + group.label.length * characterWidth) && box.height > 1.5 * box.width;
+  const turned = box.width < Math.min(64, 14 + group.label.length * characterWidth) && box.height > 1.3 * box.width;
   const [width, height] = turned ? [box.height, box.width] : [box.width, box.height];
   const lines = Math.floor((height - 6) / lineHeight);
-  if (width < 30 || lines < 1) return face;
+  if (width < 38 || lines < 1) return face;
   face.classList.toggle("turned", turned);
   face.append(element("code", group.gathered && !group.ends ? "words" : "", labelOf(group, siblings, width, Math.min(Math.max(lines - 1, 1), 3))));
   const figures = [describe(group), formatBytes(group.weight)].find((text) => text.length * 6.8 < width - 9);
@@ -101,7 +101,7 @@ function drawFields(map, family) {
   const { clientWidth: width, clientHeight: height } = map;
   const part = (label, weight) => ({ label, weight, gathered: true, families: [], noTTL: 0, share: formatPercent(weight / family.bytes) });
   const fields = [...family.row.querySelectorAll(".fields li")].map((item) => part(item.firstChild.textContent, +item.dataset.bytes));
-  const rest = part("key names, overhead and other fields", family.bytes - sumOf(fields, "weight"));
+  const rest = part("the rest", family.bytes - sumOf(fields, "weight"));
   const parts = [...fields, rest].filter((own) => own.weight > 0).sort((a, b) => b.weight - a.weight);
   map.replaceChildren(...squarify(parts, width, height).map((box, i) => {
     const tile = element("span", parts[i] === rest ? "tile rest" : "tile field", plainFace(parts[i], parts, box));

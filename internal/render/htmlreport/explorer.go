@@ -16,7 +16,8 @@ type explorer struct {
 	// Tree stands in for the treemap where scripts are blocked.
 	Tree *view.Table
 	// Command is `rmemdiag keys` for this source, or empty.
-	Command string
+	Command      string
+	FieldsUnread bool
 }
 
 // familySet is the families of the whole, or of one node.
@@ -58,7 +59,9 @@ const mostNodeRows = 15_000
 func newExplorer(r *diagnose.Report, families int) explorer {
 	const treeRows, leastPerNode = 25, 50
 	x := explorer{Whole: newFamilySet(r, families), Tree: view.TreeTable(r.Evidence.Keyspace, treeRows), Command: r.KeysCommand}
-	if r.Evidence.Keyspace == nil || r.Unrelated {
+	k := r.Evidence.Keyspace
+	x.FieldsUnread = k != nil && k.FieldsUnread
+	if k == nil || r.Unrelated {
 		return x
 	}
 	for _, node := range r.Nodes {

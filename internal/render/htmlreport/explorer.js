@@ -14,7 +14,7 @@ class Explorer {
       more: button("", () => this.drawTable(Infinity)),
     });
     this.more.className = "link more";
-    section.append(this.more);
+    this.sets.at(-1).box.after(this.more);
     section.classList.add("scripted");
 
     this.nodes.append(...this.sets.map(({ box }) => new Option(box.dataset.node ?? "All nodes")));

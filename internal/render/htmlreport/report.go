@@ -44,17 +44,21 @@ type server struct {
 	Next      []commandBlock
 }
 
-// Write writes the report with at most that many families.
-func Write(w io.Writer, report *diagnose.Report, families int, version string) error {
+// Write writes the report with at most that many families. Verbose lists every saving.
+func Write(w io.Writer, report *diagnose.Report, families int, verbose bool, version string) error {
 	p := page{frame: newFrame(strings.ToUpper(report.Status.String())+": "+report.Evidence.Source.Name, version), Overview: view.Overview(report)}
+	savings := 40
+	if verbose {
+		savings = math.MaxInt
+	}
 	for i, r := range view.Servers(report) {
-		s := newServer(r, fmt.Sprintf("server-%d", i+1), families)
+		s := newServer(r, fmt.Sprintf("server-%d", i+1), families, savings)
 		p.Servers, p.Lead = append(p.Servers, s), cmp.Or(p.Lead, s.Lead)
 	}
 	return writePage(w, "report.html", p)
 }
 
-func newServer(r *diagnose.Report, id string, families int) server {
+func newServer(r *diagnose.Report, id string, families, savings int) server {
 	const biggest, unowned = 10, 10
 	e := r.Evidence
 	s := server{
@@ -63,7 +67,7 @@ func newServer(r *diagnose.Report, id string, families int) server {
 		Ledger: view.Ledger(r), Activity: view.Activity(e), Nodes: view.Nodes(r), Shards: shards(r),
 		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
 		Distributions: view.Distributions(e.Keyspace), Owners: view.Owners(r), Unowned: view.Unowned(r, unowned),
-		Savings: view.SavingTable(e, math.MaxInt),
+		Savings: view.SavingTable(e, savings),
 		Notes:   view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
 	}
 	if e.Keyspace != nil {
