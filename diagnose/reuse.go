@@ -59,7 +59,7 @@ func (r *Reuse) Of(k *Keyspace, pattern string) (ages []ReuseAge) {
 		case f.Pattern == pattern || unlisted && pattern != "*" && glob.Covers(pattern, f.Pattern):
 			ages = addAges(ages, f.Ages)
 		case unlisted && f.Pattern != "*" && glob.Covers(f.Pattern, pattern):
-			wider = f.Ages
+			wider = addAges(nil, f.Ages)
 		}
 	}
 	if ages == nil {
@@ -101,6 +101,10 @@ func (r *Reuse) Within(k *Keyspace, share float64, patterns ...string) Maybe[flo
 
 func addAges(sum, more []ReuseAge) []ReuseAge {
 	for _, age := range more {
+		// A snapshot can hold anything.
+		if age.From < 0 || age.To <= age.From || age.To > 1<<24 || min(age.Found.Keys, age.Found.Bytes, age.Watched.Keys, age.Watched.Bytes, age.Used.Keys, age.Used.Bytes, age.Passed) < 0 {
+			continue
+		}
 		i, found := slices.BinarySearchFunc(sum, age.From, func(a ReuseAge, from int64) int { return cmp.Compare(a.From, from) })
 		if !found {
 			sum = slices.Insert(sum, i, ReuseAge{From: age.From, To: age.To})

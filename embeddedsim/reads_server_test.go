@@ -82,6 +82,9 @@ var (
 			return item(zipfRank(r))
 		}},
 		{"families", 1500, 10, func(r *rand.Rand, i int) request {
+			if i%30 == 1 {
+				return request{key: "flag:" + strconv.Itoa(r.IntN(150)), size: valueBytes}
+			}
 			if i%3 == 0 {
 				return request{key: "page:" + strconv.Itoa(r.IntN(15_000)), size: 2 * valueBytes, ttl: 40}
 			}

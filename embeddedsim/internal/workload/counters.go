@@ -15,11 +15,14 @@ func (m *Model) fitCounters(f *flow, live []*Group, shares map[*Group]float64) (
 	var keys float64
 	for _, g := range live {
 		followed := reuse.Of(m.Source.Keyspace, g.Pattern)
-		if g.Giant != nil || g.closed || !m.evictable(g) || g.Writes == 0 || len(g.Frequency) == 0 || len(followed) == 0 || followed[0].Found.Keys < fewSighted {
+		if g.Giant != nil || g.closed || !m.evictable(g) || g.Writes == 0 || len(g.Frequency) == 0 || len(followed) == 0 || followed[0].Found.Keys < fewSighted || followed[0].Found.Bytes == 0 {
 			continue
 		}
 		s := &sightings{followed: followed, weight: 1, meanBytes: followed[0].Found.Bytes / followed[0].Found.Keys, stay: stayOf(g, 0, 1)}
 		x := &fitted{group: g, sightings: s, mixture: s.fit(true), evicts: true}
+		if !(x.reaching(x.horizon()) > 0 && x.reaching(0) < endless) {
+			continue
+		}
 		x.addCounted(f.hits*shares[g], float64(m.Source.Settings.LFULogFactor.Or(10)))
 		fits, keys = append(fits, x), keys+g.Keys
 	}

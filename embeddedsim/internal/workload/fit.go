@@ -90,7 +90,9 @@ func (s *sightings) fitSizes(x *mixture) []float64 {
 	var held, bytes float64
 	for i, h := range x.habits {
 		const most = 1000
-		sizes[i] = min(max(sizes[i]/counts[i], 1.0/most), most)
+		if sizes[i] = min(max(sizes[i]/counts[i], 1.0/most), most); math.IsNaN(sizes[i]) {
+			sizes[i] = 1
+		}
 		keys := x.requests[i] * s.stay.turnover(h).held
 		held, bytes = held+keys, bytes+keys*sizes[i]
 	}

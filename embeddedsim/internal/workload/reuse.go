@@ -8,6 +8,9 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 )
 
+// youngestShown is the least age that a clock of whole seconds tells from no time at all.
+const youngestShown = 1.5
+
 // fitted is a group whose traffic was measured.
 type fitted struct {
 	group *Group
@@ -33,7 +36,7 @@ func (m *Model) fitReuse(f *flow, live []*Group, shares map[*Group]float64) []*f
 	for _, g := range live {
 		if seen := m.sight(g); seen != nil {
 			seen.stay, seen.arrivals = stayOf(g, math.Inf(1), 1), g.Writes
-			seen.trusted = min(ageOfOldest(0.05, seen), seen.steadyUntil(), trusted)
+			seen.trusted = min(seen.shownUntil(g), trusted)
 			fits = append(fits, &fitted{group: g, sightings: seen, evicts: m.evictable(g) && evictions > f.expired/20})
 		}
 	}
@@ -43,13 +46,13 @@ func (m *Model) fitReuse(f *flow, live []*Group, shares map[*Group]float64) []*f
 	// Where a TTL has yet to take its toll, the keys are not yet as the traffic will leave them.
 	fits = slices.DeleteFunc(fits, func(x *fitted) bool {
 		g := x.group
-		return !x.evicts && g.HasTTL() && (g.Writes == 0 || g.WritesAfter > 0 || g.Keys < (settledShare-3/math.Sqrt(g.Writes*f.seconds))*g.Writes*g.meanTTL())
+		return x.trusted < youngestShown || !x.evicts && g.HasTTL() && (g.Writes == 0 || g.WritesAfter > 0 || g.Keys < (settledShare-3/math.Sqrt(g.Writes*f.seconds))*g.Writes*g.meanTTL())
 	})
 	var uses float64
 	for _, x := range fits {
 		x.uses = x.arrivals + (f.hits+f.overwrites)*shares[x.group]
 		x.fitGroup(f)
-		uses += x.reaching(1.5)
+		uses += x.reaching(youngestShown)
 	}
 	const slack = 2
 	counted := f.hits + f.overwrites + f.volatile + f.persistent + commandRate(m.Source, collectionWrites)
@@ -125,7 +128,7 @@ func (m *Model) placeEviction(f *flow, fits []*fitted, trusted float64) bool {
 	for _, x := range evicting {
 		x.arrivals *= arrivals / max(allLost, 1/endless)
 	}
-	return shown <= trusted && arrivals > 0
+	return shown <= trusted && shown >= youngestShown && arrivals > 0 && !hasPaused(seen)
 }
 
 func (x *fitted) fitGroup(f *flow) {

@@ -61,7 +61,8 @@ func (m *Model) sight(g *Group) *sightings {
 	if drawn.Keys < fewSighted || drawn.Bytes <= 0 {
 		return nil
 	}
-	s.found = withEmptyRows(s.found)
+	const oldest = 1 << 25
+	s.found = withEmptyRows(append(s.found, sighting{from: oldest, to: oldest + 1}))
 	s.weight, s.meanBytes = g.Keys/drawn.Keys, drawn.Bytes/drawn.Keys
 	return s
 }
@@ -88,7 +89,7 @@ func withEmptyRows(found []sighting) (rows []sighting) {
 	var reached float64
 	for _, row := range found {
 		for reached < row.from {
-			to := min(max(2*reached, 1), row.from)
+			to := min(max(1.5*reached, reached+1), row.from)
 			rows, reached = append(rows, sighting{from: reached, to: to}), to
 		}
 		rows, reached = append(rows, row), row.to
@@ -115,6 +116,21 @@ func ageOfOldest(share float64, seen ...*sightings) (age float64) {
 	all := older(0)
 	solve(&age, 0.01, endless, func() bool { return older(age) < share*all })
 	return age
+}
+
+// shownUntil is the age up to which the idle times of a group that loses no key by eviction tell its traffic.
+func (s *sightings) shownUntil(g *Group) float64 {
+	age := ageOfOldest(0.05, s)
+	// Where new keys come, the oldest may be only the first. Elsewhere, that none is older is telling too.
+	if g.Writes*age < g.Keys/10 {
+		age = 4 * (age + 1)
+	}
+	return min(age, s.steadyUntil())
+}
+
+// hasPaused reports whether hardly any key is young, as when the traffic has stopped.
+func hasPaused(seen []*sightings) bool {
+	return ageOfOldest(0.9, seen...) > ageOfOldest(0.2, seen...)/3
 }
 
 // steadyUntil is the age at which keys become clearly more common than younger ones. Steady traffic

@@ -46,7 +46,7 @@ func (m *Model) steadied(f flow) flow {
 			seen = append(seen, s)
 		}
 	}
-	if len(seen) == 0 {
+	if len(seen) == 0 || hasPaused(seen) || e.Rates.Seconds > 0 && !e.Rates.HitRatio().Known {
 		return f
 	}
 	turnover, to := turnoverOf(seen), ageOfOldest(0.2, seen...)
