@@ -18,7 +18,7 @@ import (
 type KeysReport diagnose.Report
 
 // WithValueSample makes [Check] also sample the values of an RDB file, as [Keys] and [Snapshot] always do,
-// so that its savings include compression and duplicates. That takes about a tenth longer.
+// so that its savings include compression and duplicates. That takes longer.
 func WithValueSample(sample bool) Option { return func(s *settings) { s.sampling.Savings = sample } }
 
 // Keys reads the source for its key families, its biggest keys, and their TTLs and idle times. It can
@@ -58,6 +58,9 @@ func (j *job) forKeysReport(reading source.Reading) (source.Reading, error) {
 		return reading, err
 	}
 	hidden, err := snapshot.Redact(snapshot.Snapshot{Nodes: reading.Nodes}, secret)
+	for _, node := range hidden.Nodes {
+		node.Notes = []string{"Names and addresses are stand-ins, and notes were left out."}
+	}
 	reading.Nodes = hidden.Nodes
 	return reading, err
 }

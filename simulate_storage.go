@@ -142,8 +142,8 @@ func storageNotes(node *diagnose.Evidence, r diagnose.Reloaded, name string) []s
 	before, saved := node.Keyspace.Bytes.Value, r.Saved
 	from, to := node.Source.Release(), r.Evidence.Source.Release()
 	change := units.Percent(float64(max(saved.Value, -saved.Value))/float64(max(before, 1))) + map[bool]string{true: " less", false: " more"}[saved.Value >= 0]
-	notes := []string{fmt.Sprintf("With %s the keys take %s (%s to %s) in place of %s, which is %s.",
-		name, units.Bytes(before-saved.Value), units.Bytes(max(before-saved.High, 0)), units.Bytes(before-saved.Low), units.Bytes(before), change)}
+	notes := []string{fmt.Sprintf("With %s the keys take %s (±%s) in place of %s, which is %s.",
+		name, units.Bytes(before-saved.Value), units.Bytes(saved.High-saved.Value), units.Bytes(before), change)}
 	if saved.Low == saved.High {
 		notes[0] = fmt.Sprintf("With %s no sampled key is stored differently.", name)
 	}

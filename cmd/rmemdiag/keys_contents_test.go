@@ -76,6 +76,10 @@ func (u *user) near(what string, got, want int64, tolerance float64) {
 
 // freedBy is the fall in the memory of a server's data over a change.
 func freedBy(server *redistest.Server, change func()) int64 {
+	if server.Build.AtLeast(7, 0) {
+		// Or a command's first use would allocate its histogram.
+		server.Do("CONFIG", "SET", "latency-tracking", "no")
+	}
 	data := func() int64 {
 		server.AwaitRehash()
 		return server.InfoInt("used_memory") - server.InfoInt("mem_clients_normal")
@@ -91,14 +95,6 @@ func noise(r *rand.Rand, n int) string {
 		text[i] = byte(r.Uint32())
 	}
 	return string(text)
-}
-
-func quietServer(t *testing.T, build redistest.Build) *redistest.Server {
-	server := build.Start(t, "--hz", "200")
-	if build.AtLeast(7, 0) {
-		server.Do("CONFIG", "SET", "latency-tracking", "no")
-	}
-	return server
 }
 
 // expectUntouched checks that no value was fetched, and no key used, while look ran.
@@ -136,7 +132,7 @@ func (u *user) expectUntouched(server *redistest.Server, keys []string, look fun
 func TestFieldsOfAFamily(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
 		const jobs = 1500
-		u, server, r := newUser(t), quietServer(t, build), rand.New(rand.NewPCG(1, 1))
+		u, server, r := newUser(t), build.Start(t, "--hz", "200"), rand.New(rand.NewPCG(1, 1))
 		var names []string
 		server.Load(jobs, func(i int) []any {
 			names = append(names, fmt.Sprint("bull:mail:", i))
@@ -178,7 +174,7 @@ func TestFieldsOfAFamily(t *testing.T) {
 func TestInsideAKey(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
 		const n = 3000
-		u, server, r := newUser(t), quietServer(t, build), rand.New(rand.NewPCG(1, 1))
+		u, server, r := newUser(t), build.Start(t, "--hz", "200"), rand.New(rand.NewPCG(1, 1))
 		newest := time.Now().Truncate(time.Second)
 		oldest := newest.Add(-(n - 1) * time.Hour)
 		server.Load(4*n, func(i int) []any {
@@ -247,7 +243,7 @@ func TestInsideAKey(t *testing.T) {
 func TestPatternSpendsTheSampleOnAPart(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
 		const crowd, few = 45000, 600
-		u, server := newUser(t), quietServer(t, build)
+		u, server := newUser(t), build.Start(t, "--hz", "200")
 		setStrings(server, crowd, "page:%d", 10)
 		server.Do("SET", "page:77", strings.Repeat("x", 2<<20))
 		server.Load(few, func(i int) []any {
@@ -279,7 +275,7 @@ func TestPatternSpendsTheSampleOnAPart(t *testing.T) {
 // Each saving is made on the server, and has to free what was promised.
 func TestSavingsFreeWhatTheyPromise(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
-		u, server, r := newUser(t), quietServer(t, build), rand.New(rand.NewPCG(1, 1))
+		u, server, r := newUser(t), build.Start(t, "--hz", "200"), rand.New(rand.NewPCG(1, 1))
 		const n, named = 2000, 20000
 		encoder, _ := zstd.NewWriter(nil)
 		var pages, shared []string
@@ -343,4 +339,33 @@ func TestEncodingSavingCanBeSimulated(t *testing.T) {
 	u.sees("What would make them smaller", exitPassed, "keys", dump)
 	u.isRefused("valkey-9.1", "simulate", dump, "--set", "version=latest")
 	u.isRefused("set twice", "simulate", dump, "--set", "version=8.8", "--set", "version=7.4")
+}
+
+func TestContentsOfACluster(t *testing.T) {
+	u, r := newUser(t), rand.New(rand.NewPCG(1, 1))
+	build := redistest.Find(t, "Redis 7.2 or later", func(b redistest.Build) bool { return b.AtLeast(7, 2) })
+	cluster := build.StartCluster(t, redistest.ClusterShape{Shards: 2})
+	const n = 600
+	cluster.Load(2*n, func(i int) []any {
+		return [][]any{{"HSET", fmt.Sprint("job:", i), "result", noise(r, 2000), "id", i}, {"SET", fmt.Sprint("page:", i), "x"}}[i%2]
+	})
+	for _, node := range cluster.Primaries {
+		part := u.keys(node.URL(), "--pattern", "job:*")
+		if jobs := part.family("job:*"); part.Keyspace.Keys != n || len(part.Keyspace.Families) != 1 || len(jobs.Fields) != 2 {
+			t.Fatalf("the part is %+v", part.Keyspace)
+		}
+		u.near("results", part.family("job:*").Fields[0].Bytes, n*2048, 0.1)
+		if key := u.keys(node.URL(), "--inside", "job:0").Key; len(key.Parts) != 2 || key.Parts[0].Name != "result" {
+			t.Errorf("the key is %+v", key)
+		}
+	}
+}
+
+func TestARefusalToReadFieldsIsExplained(t *testing.T) {
+	u := newUser(t)
+	server := redistest.Find(t, "Redis 7.2 or later", func(b redistest.Build) bool { return b.AtLeast(7, 2) }).Start(t)
+	server.Load(10, func(i int) []any { return []any{"HSET", fmt.Sprint("job:", i), "result", "ok"} })
+	server.Do("ACL", "SETUSER", "default", "-hstrlen")
+	u.finds(strings.Join(u.keys(server.URL()).Notes, " "), "fields of hashes were not read")
+	u.finds(strings.Join(u.keys(server.URL(), "--inside", "job:1").Notes, " "), "refuses", "RDB file")
 }

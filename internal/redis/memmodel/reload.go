@@ -210,7 +210,8 @@ func (s *Specimen) EachValue(visit func(length int64, values float64)) {
 		visit(s.Elements, s.Keys)
 	case s.Type == "hash" && s.InTable():
 		for _, length := range s.Lengths {
-			visit(int64(length[1]), s.Keys*float64(s.Elements)/float64(len(s.Lengths)))
+			// A lone giant that happens to be drawn has no like.
+			visit(int64(length[1]), s.Keys*min(float64(s.Elements)/float64(len(s.Lengths)), float64(s.Bytes/int64(max(length[1], 1)))))
 		}
 	}
 }

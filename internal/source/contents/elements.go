@@ -32,9 +32,13 @@ type Elements struct {
 
 type sums struct {
 	count, payload, longest, timed int64
+	long                           longValues
 	// integers counts the members that are, which run from least to most.
 	integers, least, most int64
 }
+
+// longValues counts the values that are worth compressing, and their length.
+type longValues struct{ count, bytes int64 }
 
 type element struct {
 	name          []byte
@@ -56,6 +60,9 @@ func (c *Elements) Add(e *rdbscan.Element) {
 	c.count, c.payload, c.longest = c.count+1, c.payload+e.Member.Len+e.Value.Len, max(c.longest, e.Member.Len, e.Value.Len)
 	if e.Member.IsInt {
 		c.integers, c.least, c.most = c.integers+1, min(c.least, e.Member.Int), max(c.most, e.Member.Int)
+	}
+	if e.Value.Len >= rdbscan.LongValue {
+		c.long.count, c.long.bytes = c.long.count+1, c.long.bytes+e.Value.Len
 	}
 	if e.ExpireAt != 0 {
 		c.timed++
@@ -79,6 +86,7 @@ func (c *Elements) Describe(d *Draw, model *memmodel.Model) {
 		return
 	}
 	s := &d.Specimen
+	d.long = c.long
 	s.Elements = max(s.Elements, c.count)
 	s.Guessed, s.Longest, s.Timed = false, c.longest, max(s.Timed, c.timed*s.Elements/c.count)
 	if s.Type == "set" && c.integers == c.count && s.Encoding != memmodel.Intset {

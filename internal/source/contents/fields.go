@@ -24,13 +24,18 @@ func (d *Draw) keepFields(kept []element, model *memmodel.Model) {
 	for i := range kept {
 		text.Write(kept[i].name)
 	}
-	names, entryBytes := text.String(), 0.0
+	names, entryBytes, sum := text.String(), 0.0, 0.0
 	if d.InTable() {
 		entryBytes = table(model, "hash", d.Elements) / float64(d.Elements)
 	}
 	d.fields, d.valueBytes = make([]field, len(kept)), max(float64(d.Bytes)-model.Key(d.NameLen, d.TTL).Bytes, 1)
 	for i := range kept {
 		d.fields[i], names = field{names[:len(kept[i].name)], kept[i].cost(model, "hash", entryBytes)}, names[len(kept[i].name):]
+		sum += d.fields[i].bytes
+	}
+	// A table whose every field is known needs no guess at its size, as an old server's is.
+	if d.InTable() && int64(len(kept)) == d.Elements {
+		d.valueBytes = min(d.valueBytes, sum)
 	}
 }
 

@@ -23,6 +23,7 @@ type Draw struct {
 	// fields holds some of a hash's fields, and valueBytes is the key's memory less its name's.
 	fields     []field
 	valueBytes float64
+	long       longValues
 }
 
 // NewKeyPool returns a pool of a size that leaves enough keys to choose the specimens from.

@@ -176,11 +176,11 @@ func (v *Values) Attach(k *diagnose.Keyspace, groups []*Group, model *memmodel.M
 
 func (t *valueTally) measure(g *Group) {
 	for _, d := range g.Draws {
-		d.EachValue(func(length int64, values float64) {
-			if length >= rdbscan.LongValue {
-				t.count, t.own = t.count+values, t.own+values*float64(length)
-			}
-		})
+		if d.Type == "string" && d.Elements >= rdbscan.LongValue {
+			t.count, t.own = t.count+d.Keys, t.own+d.Keys*float64(d.Elements)
+		} else if d.InTable() {
+			t.count, t.own = t.count+d.Keys*float64(d.long.count), t.own+d.Keys*float64(d.long.bytes)
+		}
 		if d.Type == "list" || d.Type == "stream" || d.Type == "hash" && !d.InTable() && HoldsLongValues(d.Listpack, d.Elements) {
 			t.packed += d.Keys * float64(d.Listpack)
 		}

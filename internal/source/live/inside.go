@@ -101,14 +101,12 @@ func (s *inspection) measureClosely(ctx context.Context, db *database, r *record
 func (s *inspection) cannotOpen(key *diagnose.Key) string {
 	const offer = "; add --read-members, or give an RDB file."
 	switch {
-	case key.Type == "string":
-		return "A string has no parts."
-	case lengthCommands[key.Type] == "":
-		return "The elements of this type are not read on a server."
+	case key.Type == "string" || lengthCommands[key.Type] == "":
+		return "A value of this type is not taken apart."
 	case s.readsMembers:
 		return ""
 	case key.Type != "hash":
-		return fmt.Sprintf("The elements of a %s cannot be sized without fetching them%s", key.Type, offer)
+		return fmt.Sprintf("The elements of a %s cannot be named or sized without fetching them%s", key.Type, offer)
 	case !s.can.lengths:
 		return "This server cannot list a hash's fields without resetting its idle time, which takes CLIENT NO-TOUCH from Redis 7.2" + offer
 	}

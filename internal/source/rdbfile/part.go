@@ -46,7 +46,7 @@ func (f *file) enterPart(stored *rdbscan.Key) bool {
 
 func (f *file) inside(key diagnose.Key, parts *contents.Parts) diagnose.Inside {
 	if parts.Examined() == 0 && key.Type != "stream" {
-		return contents.Outline(key, "A value of this type has no parts that a file tells.")
+		return contents.Outline(key, "A value of this type is not taken apart.")
 	}
 	return parts.Inside(key, float64(key.Bytes)-f.pricer.model.Key(int64(len(key.Name)), key.HasTTL()).Bytes)
 }
