@@ -163,8 +163,15 @@ func (e *Evidence) withPresentRates() *Evidence {
 		return e
 	}
 	lately := s[min(s.Nearest(s[len(s)-1].At.Add(-quiet)), len(s)-2):].totals()
+	// A cache that evicted at most readings only pauses when something gives it room.
+	evicting := 0
+	for i := 1; i < len(s); i++ {
+		if Between(s[i-1], s[i]).Evicted.Value > 0 {
+			evicting++
+		}
+	}
 	present := *e
-	if lately.Evicted == 0 {
+	if lately.Evicted == 0 && evicting < len(s)/3 {
 		present.Rates.Evicted.Value = 0
 	}
 	if lately.RejectedWrites == 0 {

@@ -98,6 +98,9 @@ func describeGrowth(p *pass) []string {
 	if d := p.Trend.Displacing; d != nil && d.SecondsLeft.Known {
 		return append(lines, "None will be left in "+diagnose.AboutSeconds(d.SecondsLeft.Value)+", and writes are then refused.")
 	}
+	if !p.Settings.MaxMemory.Known && p.Trend.Growing() {
+		return append(lines, "The limit is unknown; --assume maxmemory=SIZE gives a forecast.")
+	}
 	if p.Forecast == nil || p.Trend.AtLimit {
 		return lines
 	}

@@ -46,6 +46,19 @@ func globs(patterns ...string) []string { return patterns }
 
 var incidents = []incident{
 	{
+		name: "exports that pile up beside a cache", rule: "memory-growth", args: limited("24mb", diagnose.NoEviction), cache: globs("export:*"),
+		build: func(s *redistest.Server) {
+			setStrings(s, 8000, "page:%d", 1000, "EX", 7*day)
+			setStrings(s, 1000, "export:%d", 1000)
+		},
+		writer: writer{format: "export:%d", size: 1000, every: 400 * time.Millisecond}, watch: 80 * time.Second, lasts: 4 * time.Hour,
+		fixes: []expected{
+			{phrase: "a TTL", verdict: works, cures: true, takes: globs("export:*")},
+			// The growth ends only because writes are refused at the new limit.
+			{phrase: "Raise maxmemory", verdict: partial, cures: true, refuses: true},
+		},
+	},
+	{
 		name: "an audit log among reports", rule: "volatile-without-ttl", args: limited("12mb", diagnose.VolatileLRU),
 		build: func(s *redistest.Server) {
 			push(s, "audit:log", 2600, 1000)

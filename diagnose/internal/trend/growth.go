@@ -96,20 +96,20 @@ func (c *curve) climbs(p piece) bool {
 	if len(c.terms) > fewTerms && c.seconds(p) < min(c.period, day)/2 && rise < c.cycle().Swing/2 {
 		return false
 	}
-	if c.seconds(p) < c.span()/8 && p.first > 0 && c.level[p.first] > c.level[0]+2*rise && rise < 1.3*c.usualClimb(p) {
+	if c.seconds(p) < c.span()/8 && p.first > 0 && c.level[p.first] > c.level[0]+2*rise && !c.unusual(rise, p.first, p.last) {
 		return false
 	}
 	return c.rises(p.slope, p.first, p.last)
 }
 
-// usualClimb is how far memory has often risen before in the time of a piece. No more than that is
-// one more burst, and no new pace.
-func (c *curve) usualClimb(p piece) float64 {
+// unusual reports whether a rise over these bins is well above what came before in as many. If not, it
+// is one more burst, and no new pace.
+func (g *grid) unusual(rise float64, first, last int) bool {
 	var climbs []float64
-	for i, bins := 0, p.last-p.first; i+bins < p.first; i++ {
-		climbs = append(climbs, c.y[i+bins]-c.y[i])
+	for i, bins := 0, last-first; i+bins < first; i++ {
+		climbs = append(climbs, g.y[i+bins]-g.y[i])
 	}
-	return quantile(climbs, 0.95)
+	return rise > 1.6*quantile(climbs, 0.95)
 }
 
 // undone reports whether a short piece only leads up to a fall.

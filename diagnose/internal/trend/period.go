@@ -55,7 +55,7 @@ func bestFit(g *grid) *fit {
 // bend of a curve, if it is slight, or one sudden change.
 func (f *fit) repeats() bool {
 	cycles := f.span() / f.period
-	if cycles >= 4 || f.period == day {
+	if (cycles >= 4 || f.period == day) && len(f.terms) <= 2*fewTerms {
 		return true
 	}
 	_, profile := f.parts()
@@ -63,7 +63,7 @@ func (f *fit) repeats() bool {
 	if swing < 0.05*(slices.Max(f.y)-slices.Min(f.y)) {
 		return false
 	}
-	if cycles >= 1.9 || len(f.counts) < len(f.slots) {
+	if cycles >= 1.9 || f.period == day || len(f.counts) < len(f.slots) {
 		return true
 	}
 	// The daily cycle may have edges of its own, so each slot is set against that of the day before.

@@ -5,7 +5,10 @@
 // added only if it explains more than noise that wanders could. Growth in bursts is counted apart.
 package trend
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Point is the memory Y at the time T.
 type Point struct{ T, Y float64 }
@@ -100,11 +103,13 @@ func (g *grid) closerLook(in Input, whole Result) Result {
 	for first > 0 && in.Points[first-1].T >= from {
 		first--
 	}
-	if first == 0 || len(in.Points)-first < FewestPoints {
+	if binned, _ := slices.BinarySearch(g.t, from); first == 0 || len(in.Points)-first < max(FewestPoints, len(g.t)-binned+3) {
 		return whole
 	}
 	in.Points = in.Points[first:]
-	if recent := Of(in); recent.Shape == Growing && recent.Rate > 3*whole.Rate && (recent.Bytes > whole.Swing || g.atItsHighest()) {
+	recent := Of(in)
+	began, _ := slices.BinarySearch(g.t, recent.Began)
+	if recent.Shape == Growing && recent.Rate > 3*whole.Rate && g.unusual(recent.Bytes, began, len(g.t)) && (recent.Bytes > whole.Swing || g.atItsHighest()) {
 		return recent
 	}
 	return whole

@@ -38,7 +38,10 @@ func (t *awsTime) UnmarshalJSON(data []byte) (err error) {
 		t.Time = time.Unix(int64(seconds), 0)
 		return nil
 	}
-	t.Time, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+	text = strings.Replace(text, " ", "T", 1)
+	if t.Time, err = time.Parse("2006-01-02T15:04:05Z0700", text); err != nil {
+		t.Time, err = time.Parse(time.RFC3339, text)
+	}
 	return err
 }
 

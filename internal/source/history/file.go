@@ -89,7 +89,9 @@ func parse(data []byte, fileName string, zone *time.Location) (c contents, err e
 	default:
 		err = c.readCSV(data, zone)
 	}
-	if err == nil && len(c.series) == 0 {
+	// A panel often has the server's name as the legend of used memory, and "max" for its limit.
+	onlyLimits := !slices.ContainsFunc(c.series, func(s *series) bool { return s.figure != limit })
+	if err == nil && (len(c.series) == 0 || onlyLimits && len(c.unnamed) > 0 && c.unnamed[0].couldBeBytes()) {
 		err = c.nameByFile(fileName)
 	}
 	return c, err
@@ -102,8 +104,8 @@ func (c *contents) nameByFile(fileName string) error {
 	}
 	title := strings.NewReplacer("-", " ", ".", " ").Replace(fileName)
 	hint, known := named(title)
-	large := slices.ContainsFunc(c.unnamed[0].samples, func(s sample) bool { return s.value >= 500_000 })
-	if !known || hint.figure == noFigure || hint.figure.inBytes() && !large {
+	large := c.unnamed[0].couldBeBytes()
+	if !known || len(c.series) > 0 || hint.figure == noFigure || hint.figure.inBytes() && !large {
 		if !large {
 			return errors.New("nothing in it says what the figures are; name the file or the column after the metric, like redis_memory_used_bytes")
 		}
@@ -115,8 +117,13 @@ func (c *contents) nameByFile(fileName string) error {
 			s.form = unsaid
 		}
 	}
-	c.series = c.unnamed
+	c.series = append(c.series, c.unnamed...)
 	return nil
+}
+
+// couldBeBytes reports whether the series is ever as large as an empty server.
+func (s *series) couldBeBytes() bool {
+	return slices.ContainsFunc(s.samples, func(p sample) bool { return p.value >= 500_000 })
 }
 
 // document is any of the JSON formats.

@@ -177,7 +177,7 @@ func (t *table) readColumn(column int, times []time.Time, s *series) error {
 	if slices.Sort(roundings); len(roundings) > 0 && (roundings[len(roundings)/2] > 1 || s.figure == usedPercent) {
 		s.rounding = roundings[len(roundings)/2]
 	}
-	if s.figure == used && len(s.samples) > 0 && !slices.ContainsFunc(s.samples, func(p sample) bool { return p.value >= 100_000 }) {
+	if s.figure == used && len(s.samples) > 0 && !s.couldBeBytes() {
 		return fmt.Errorf("%s is too small to be bytes; export it with its unit, or put that in the header, like \"used (MiB)\"", units.Name(t.header[column]))
 	}
 	return nil

@@ -83,6 +83,7 @@ func sampleFiles() map[string][]string {
 		"formatted CSV":         {"\ufeff" + formatted(",", time.DateTime)},
 		"CSV for Excel":         {"sep=;\r\n" + formatted(";", "02.01.2006 15:04")},
 		"day before month":      {"Memory, production\n\n" + formatted(",", "2/1/2006 3:04 PM")},
+		"a server as legend":    {"Time,cache-1:9121,max\n" + rows("\n", false, func(i int, at time.Time) string { return fmt.Sprintf("%d,%.0f,1073741824", at.Unix(), usedAt(i)) }), statistics("Evictions", "Sum", always(600))},
 		"UTF-16":                {utf16},
 		"raw CSV": {`Time,"redis_memory_used_bytes{instance=""a""}","redis_memory_max_bytes{instance=""a""}","rate(redis_evicted_keys_total{instance=""a""}[5m])"` + "\n" +
 			rows("\n", false, func(i int, at time.Time) string {
