@@ -54,6 +54,7 @@ type Panel struct {
 
 	// misses counts our own lookups that missed since the server's counter, last seen at missesSeen, began.
 	misses, missesSeen int64
+	sideLooks          sideLooks
 	// hits and sentBytes count what our commands added to the server's hits and input.
 	hits, sentBytes int64
 }

@@ -161,7 +161,8 @@ func TestASparingLookAddsFewHitsAndKeepsItsSizes(t *testing.T) {
 		look(false)
 		whole, wholeHits := look(false)
 		spared, hits := look(true)
-		if hits > 6500 || wholeHits > 20_500 {
+		// A whole look asks each key two questions, and the hashes some more.
+		if hits > 6500 || wholeHits > 2*10_000+100*20 {
 			t.Errorf("a sparing look added %d hits, and a whole one %d", hits, wholeHits)
 		}
 		for i, f := range whole.Families {
@@ -170,4 +171,28 @@ func TestASparingLookAddsFewHitsAndKeepsItsSizes(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAProbeTakesNoLookForReads(t *testing.T) {
+	server := redistest.StartVirtual(t)
+	server.Load(2000, func(i int) []any { return []any{"HSET", fmt.Sprint("user:", i), "name", "value", "mail", "value"} })
+	probe, err := NewProbe(t.Context(), connectTo(t, server), NewPanel(PanelOptions{}), server.Clock)
+	if err != nil {
+		t.Fatal(err)
+	}
+	read := func() diagnose.Reading {
+		server.Clock.Advance(time.Second)
+		e, _, err := probe.Read(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return e.Reading()
+	}
+	before := read()
+	examineOnClock(t, server, Options{})
+	server.Load(500, func(i int) []any { return []any{"HGET", fmt.Sprint("user:", i), "name"} })
+	// The look's probes for what is allowed leave a handful.
+	if hits := diagnose.Between(before, read()).Hits.Value; hits < 490 || hits > 510 {
+		t.Errorf("500 reads are counted as %d", hits)
+	}
 }

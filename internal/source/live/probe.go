@@ -61,6 +61,7 @@ func (p *Probe) Read(ctx context.Context) (e *diagnose.Evidence, cpu float64, er
 		cpu += seconds
 	}
 	if p.panel != nil {
+		p.panel.sideLooks.discount(e)
 		p.panel.Discount(e)
 		err = p.panel.Poll(ctx, s.conn, s.clock.Now(), e)
 	}
