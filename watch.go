@@ -92,7 +92,7 @@ func (r Recorder) plan(j *job) (plan recorder.Options, err error) {
 	if !j.hasBudget {
 		budget = DefaultWatchBudget
 	}
-	plan.Request.Sampling, plan.Request.Progress = source.Sampling{Budget: budget, Seed: j.sampling.Seed, ReadMembers: j.sampling.ReadMembers}, nil
+	plan.Request.Sampling, plan.Request.Progress = source.Sampling{Budget: budget, Seed: j.sampling.Seed}, nil
 	if j.redact {
 		plan.Redactor, err = snapshot.NewRedactor()
 	}

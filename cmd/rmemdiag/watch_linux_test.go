@@ -47,7 +47,7 @@ func TestWatchOutlastsAFullDisk(t *testing.T) {
 
 func TestWatchDrawsOnATerminal(t *testing.T) {
 	u, server := newUser(t), redistest.Start(t, "--maxmemory", "100mb")
-	setStrings(server, 200, "\x1b[2Jsession:%d", 100)
+	setStrings(server, 200, "session:%d", 100)
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -76,8 +76,9 @@ func TestWatchDrawsOnATerminal(t *testing.T) {
 	}()
 	shown := func() string { return u.opens("screen") }
 	awaitText(t, shown, "session:*")
-	server.Do("SETRANGE", "export", 8<<20, "x")
+	server.Do("SETRANGE", "\x1b[2Jexport", 8<<20, "x")
 	awaitText(t, shown, "memory-jump")
+	awaitText(t, shown, "2Jexport")
 	if u.finds(shown(), "Watching "+server.Addr, "100 MiB", "\x1b[J"); strings.Contains(shown(), "\x1b[2J") {
 		t.Error("a key's name reached the terminal as an escape sequence")
 	}

@@ -46,8 +46,9 @@ func TestPrometheusScrapesAWatchAndAlerts(t *testing.T) {
 	redistest.Slow(t)
 	u, server := newUser(t), redistest.Start(t, "--maxmemory", "8mb")
 	for family := range 40 {
-		setStrings(server, 20, fmt.Sprintf("%c%c\"\n\xff:%%d", 'g'+family/8, 'g'+family%8), 100+10*family)
+		setStrings(server, 20, fmt.Sprintf("cache%c%c:%%d", 'g'+family/8, 'g'+family%8), 100+10*family)
 	}
+	server.Do("SETRANGE", "odd\"\n\xff", 100<<10, "x")
 	listen, web := freeAddress(t), freeAddress(t)
 	u.starts(u.command("watch", server.Addr, "-o", "night.rec", "--interval", "200ms", "--listen", listen))
 	alerts, _ := filepath.Abs("../../deploy/alerts.yaml")

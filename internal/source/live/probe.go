@@ -16,20 +16,21 @@ import (
 type Probe struct {
 	server *server
 	panel  *Panel
+	own    *OwnLookups
 	// listed is when the clients were last listed, and held what INFO then said of their buffers.
 	listed time.Time
 	held   int64
 }
 
 // NewProbe takes over the connection. The panel, which outlasts connections, and the clock may be nil.
-func NewProbe(ctx context.Context, c *conn.Conn, panel *Panel, clock Clock) (*Probe, error) {
+func NewProbe(ctx context.Context, c *conn.Conn, panel *Panel, own *OwnLookups, clock Clock) (*Probe, error) {
 	s, err := attach(ctx, c)
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	s.clock = cmp.Or(clock, s.clock)
-	return &Probe{server: s, panel: panel}, nil
+	return &Probe{server: s, panel: panel, own: own}, nil
 }
 
 // Close ends the connection.
@@ -40,7 +41,7 @@ func (p *Probe) Close() {
 
 // Read returns what INFO tells, which is the caller's own, and the seconds of CPU that the server has used.
 func (p *Probe) Read(ctx context.Context) (e *diagnose.Evidence, cpu float64, err error) {
-	s := p.server
+	s, looked := p.server, p.own.looked.Swap(false)
 	if s.fields, err = s.info(ctx); err != nil {
 		return nil, 0, err
 	}
@@ -63,6 +64,7 @@ func (p *Probe) Read(ctx context.Context) (e *diagnose.Evidence, cpu float64, er
 	if p.panel != nil {
 		p.panel.sideLooks.discount(e)
 		p.panel.Discount(e)
+		p.own.discount(e, looked)
 		err = p.panel.Poll(ctx, s.conn, s.clock.Now(), e)
 	}
 	s.evidence = new(*e)

@@ -15,6 +15,7 @@ type link struct {
 	// to names the server that the probe is connected to.
 	to    string
 	panel *live.Panel
+	own   live.OwnLookups
 }
 
 func (l *link) disconnect() {
@@ -39,7 +40,7 @@ func (l *link) ask(ctx context.Context, server fleet.Member, clock live.Clock) (
 	if err != nil {
 		return nil, 0, err
 	}
-	if l.probe, err = live.NewProbe(ctx, c, l.panel, clock); err != nil {
+	if l.probe, err = live.NewProbe(ctx, c, l.panel, &l.own, clock); err != nil {
 		return nil, 0, err
 	}
 	l.to = server.Source.Name

@@ -151,7 +151,8 @@ func (r *recorder) look(t *track, turns chan struct{}, flags recording.Flags, do
 		turns <- struct{}{}
 		defer func() { <-turns }()
 		start := time.Now()
-		e := server.Examine(r.work, request, r.Clock)
+		var e *diagnose.Evidence
+		t.own.During(func() { e = server.Examine(r.work, request, r.Clock) })
 		took := time.Since(start)
 		return func() {
 			at := r.now()

@@ -82,6 +82,10 @@ func Run(ctx context.Context, servers *fleet.Servers, options Options) (err erro
 	for r.began = r.now(); ctx.Err() == nil; {
 		r.readAll()
 		r.findMembersIfDue()
+		if r.rounded.IsZero() && r.inRound == 0 {
+			// What the first look adds to the counters is known from a reading before it.
+			r.drain()
+		}
 		r.startRoundIfDue()
 		elapsed := r.now().Sub(r.began)
 		next := (elapsed + r.Interval/10).Truncate(r.Interval) + r.Interval

@@ -28,8 +28,9 @@ func subscribeAndStall(t testing.TB, server *redistest.Server, name string) net.
 
 // slowSubscriber scripts a buffer that takes the place of half of a cache, from the given second on.
 func slowSubscriber(n *night, server *redistest.Server, from int) {
+	server.Do("CONFIG", "SET", "client-output-buffer-limit", "pubsub 0 0 0")
 	var client net.Conn
-	message := strings.Repeat("y", 8000)
+	message := strings.Repeat("y", 10_000)
 	publish := func() {
 		for range 5 {
 			server.Load(100, func(int) []any { return []any{"PUBLISH", "news", message} })
@@ -45,7 +46,7 @@ func slowSubscriber(n *night, server *redistest.Server, from int) {
 	}
 }
 
-var fullCache = []string{"--maxmemory", "24mb", "--maxmemory-policy", "allkeys-lru", "--client-output-buffer-limit", "pubsub 0 0 0"}
+var fullCache = []string{"--maxmemory", "24mb", "--maxmemory-policy", "allkeys-lru"}
 
 func TestASubscriberThatHasGoneIsNamedWithWhatItCost(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
@@ -200,6 +201,20 @@ func TestThinningKeepsAnOldIncident(t *testing.T) {
 	if !slices.ContainsFunc(report.Findings, func(f diagnose.Finding) bool { return strings.Contains(fmt.Sprint(f.Title, f.Evidence), "feed-reader") }) {
 		t.Errorf("no finding names the client: %v", report.Findings)
 	}
+}
+
+func TestAnIdleServerIsSeenToHaveNoReads(t *testing.T) {
+	redistest.Each(t, func(t *testing.T, build redistest.Build) {
+		server := build.StartVirtual(t)
+		fill(server, 50, "page:%d", 3000)
+		server.Load(100, func(i int) []any { return []any{"HSET", fmt.Sprint("user:", i), "name", "x"} })
+		n := newNight(t, server.Clock, 40)
+		n.watch(server)
+		e, node := n.reading("").Nodes[0], n.status.Nodes[0]
+		if server.InfoInt("keyspace_hits") == 0 || node.Hits+node.Misses > 0 || e.Lookups().HitRatio().Known || len(n.events) > 0 {
+			t.Errorf("%d hits and %d misses, the counters %+v, and the events %v", node.Hits, node.Misses, e.Lookups(), n.events)
+		}
+	})
 }
 
 func TestOurOwnLookupsAreNotTheApplications(t *testing.T) {

@@ -18,7 +18,7 @@ func heapByDay(t testing.TB, interval time.Duration, keys int) (heaps []uint64, 
 		fill(server, keys/10, string(rune('a'+family))+"-table:%d", 200)
 	}
 	n = newNight(t, server.Clock, 7*day)
-	n.Interval, n.MaxSize, n.jumps, n.OnEvent = interval, 8<<20, true, nil
+	n.Interval, n.MaxSize, n.jumps, n.OnEvent = interval, 4<<20, true, nil
 	n.each = func(second int) {
 		server.Client.Get(t.Context(), fmt.Sprint("a-table:", second*7919%(keys/10)))
 		switch second % day {
@@ -38,10 +38,10 @@ func heapByDay(t testing.TB, interval time.Duration, keys int) (heaps []uint64, 
 	return heaps, n
 }
 
-// BenchmarkWeek takes minutes: 120,960 readings of a real server.
+// BenchmarkWeek reads a real server each minute, which fills the readings held in memory on the second day.
 func BenchmarkWeek(b *testing.B) {
 	for b.Loop() {
-		heaps, n := heapByDay(b, 5*time.Second, 1000)
+		heaps, n := heapByDay(b, time.Minute, 200)
 		for day, heap := range heaps {
 			b.ReportMetric(float64(heap)/(1<<20), fmt.Sprintf("MiB/day-%d", day+1))
 		}

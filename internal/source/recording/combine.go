@@ -39,7 +39,7 @@ func Combine(state, look *diagnose.Evidence) *diagnose.Evidence {
 		return e
 	}
 	e := WithTraffic(look, state)
-	e.Taken, e.Process, e.Counters, e.Replication, e.Persistence = state.Taken, state.Process, state.Counters, state.Replication, state.Persistence
+	e.Taken, e.Process, e.Replication, e.Persistence = state.Taken, state.Process, state.Replication, state.Persistence
 	e.Memory, e.Clients, e.Databases, e.OtherMemory = state.Memory, state.Clients, state.Databases, state.OtherMemory
 	e.Settings.MaxMemory, e.Settings.Policy = cmp.Or(state.Settings.MaxMemory, e.Settings.MaxMemory), cmp.Or(state.Settings.Policy, e.Settings.Policy)
 	m := &e.Memory
@@ -61,7 +61,7 @@ func Combine(state, look *diagnose.Evidence) *diagnose.Evidence {
 // WithTraffic returns a look with a state's rates, which a look has no time to measure.
 func WithTraffic(look, state *diagnose.Evidence) *diagnose.Evidence {
 	e := own(look)
-	e.Rates, e.Commands = state.Rates, state.Commands
+	e.Rates, e.Commands, e.Counters = state.Rates, state.Commands, state.Counters
 	return e
 }
 
