@@ -134,6 +134,7 @@ func (m Member) Examine(ctx context.Context, request source.Request, clock live.
 	defer through.pool.close()
 	own.seed, own.failure, own.notes = &through, nil, slices.Clip(own.notes)
 	options := share(request, 1)[0]
-	options.Shards, options.Clock = m.servers, clock
+	// A look that comes again and again takes the sample of one shard in six: half the keys, time and memory.
+	options.Shards, options.Clock = max(m.servers, 6), clock
 	return own.examine(ctx, options, m.options)
 }
