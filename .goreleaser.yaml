@@ -4,15 +4,23 @@ project_name: rmemdiag
 before:
   hooks:
     - go run ./cmd/rmemdiag man .cache/release
+    - go run ./cmd/rmemfix man .cache/release
 
 builds:
-  - main: ./cmd/rmemdiag
+  - &program
+    id: rmemdiag
+    binary: rmemdiag
+    main: ./cmd/rmemdiag
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags: ["-s -w -X main.version=v{{ .Version }}"]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *program
+    id: rmemfix
+    binary: rmemfix
+    main: ./cmd/rmemfix
 
 archives:
   - formats: [tar.gz]
@@ -37,6 +45,10 @@ nfpms:
       - { src: .cache/release/completions/rmemdiag.zsh, dst: /usr/share/zsh/vendor-completions/_rmemdiag, packager: deb }
       - { src: .cache/release/completions/rmemdiag.zsh, dst: /usr/share/zsh/site-functions/_rmemdiag, packager: rpm }
       - { src: .cache/release/completions/rmemdiag.fish, dst: /usr/share/fish/vendor_completions.d/rmemdiag.fish }
+      - { src: .cache/release/completions/rmemfix.bash, dst: /usr/share/bash-completion/completions/rmemfix }
+      - { src: .cache/release/completions/rmemfix.zsh, dst: /usr/share/zsh/vendor-completions/_rmemfix, packager: deb }
+      - { src: .cache/release/completions/rmemfix.zsh, dst: /usr/share/zsh/site-functions/_rmemfix, packager: rpm }
+      - { src: .cache/release/completions/rmemfix.fish, dst: /usr/share/fish/vendor_completions.d/rmemfix.fish }
       - { src: deploy/rmemdiag-watch@.service, dst: /usr/lib/systemd/system/rmemdiag-watch@.service }
       - { src: deploy/alerts.yaml, dst: /usr/share/rmemdiag/alerts.yaml }
       - { src: README.md, dst: /usr/share/doc/rmemdiag/README.md }

@@ -8,7 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,7 +24,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(actAsMain) != "" {
 		main()
 	}
-	os.Exit(m.Run())
+	code := m.Run()
+	_ = os.RemoveAll(fixFolder)
+	os.Exit(code)
 }
 
 // user runs the program in a directory and an environment of their own.
@@ -112,24 +116,47 @@ func (u *user) opens(name string) string {
 	return string(content)
 }
 
-// pastes runs printed commands in a shell.
-func (u *user) pastes(server *redistest.Server, lines []string) {
+// pastes runs printed commands in a shell, and says yes to what they ask.
+func (u *user) pastes(server *redistest.Server, lines []string) string {
+	u.Helper()
+	return u.pastesInto("sh", server, lines)
+}
+
+func (u *user) pastesInto(shellName string, server *redistest.Server, lines []string) (all string) {
 	u.Helper()
 	bin := u.TempDir()
-	if err := os.Symlink(server.Build.Tool("cli"), filepath.Join(bin, "redis-cli")); err != nil {
+	self, err := os.Executable()
+	if err := errors.Join(err, os.Symlink(server.Build.Tool("cli"), filepath.Join(bin, "redis-cli")), os.Symlink(self, filepath.Join(bin, "rmemdiag"))); err != nil {
 		u.Fatal(err)
 	}
 	for _, line := range lines {
 		if strings.Contains(line, "redis-cli") && !strings.Contains(line, fmt.Sprint("-p ", server.Port)) {
 			u.Fatalf("not a command for the test's server: %s", line)
 		}
-		shell := exec.CommandContext(u.Context(), "sh", "-c", line)
-		shell.Env = []string{"PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH")}
-		if output, err := shell.CombinedOutput(); err != nil || strings.Contains(string(output), "ERR") {
+		if strings.HasPrefix(line, "rmemfix") {
+			if bin += string(filepath.ListSeparator) + fixFolder; buildFix() != nil {
+				u.Fatal(buildFix())
+			}
+		}
+		shell := exec.CommandContext(u.Context(), shellName, "-c", line)
+		shell.Dir, shell.Stdin = u.dir, strings.NewReader(strings.Repeat("y\n", 10))
+		shell.Env = append(slices.Clip(u.env), "PATH="+bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+		output, err := shell.CombinedOutput()
+		if all += string(output); err != nil || strings.Contains(string(output), "ERR") {
 			u.Fatalf("%s\n%v: %s", line, err, output)
 		}
 	}
+	return all
 }
+
+var fixFolder = filepath.Join(os.TempDir(), fmt.Sprint("rmemfix-test-", os.Getpid()))
+
+var buildFix = sync.OnceValue(func() error {
+	if output, err := exec.Command("go", "build", "-o", fixFolder+"/", "../rmemfix").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
+})
 
 // These types are the JSON contract as a script sees it.
 type (

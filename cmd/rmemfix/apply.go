@@ -153,11 +153,7 @@ func changed(o apply.Outcome) string {
 	if o.Settings > 0 {
 		parts = append(parts, units.Plural(int64(o.Settings), "setting"))
 	}
-	for _, t := range o.Tasks {
-		if t.Changed > 0 {
-			parts = append(parts, t.Phrase)
-		}
-	}
+	parts = append(parts, o.Changed...)
 	if parts == nil {
 		return "nothing changed"
 	}

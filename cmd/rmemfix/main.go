@@ -27,7 +27,7 @@ var version string
 func main() {
 	// The program holds one step at a time. This keeps the garbage between steps small too.
 	debug.SetMemoryLimit(32 << 20)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal ends the step in hand. A second one kills, which the journal allows for.
 	context.AfterFunc(ctx, stop)
 	switch err := newRootCommand().ExecuteContext(ctx); {

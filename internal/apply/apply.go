@@ -48,6 +48,8 @@ type Outcome struct {
 	Begun, Already bool
 	Tasks          []TaskState
 	Settings       int
+	// Changed holds phrases such as "12 keys".
+	Changed []string
 	// Before and After are used_memory.
 	Before, After int64
 }
@@ -83,6 +85,17 @@ func Apply(ctx context.Context, p *plan.Plan, o Options) (Outcome, error) {
 	err = r.persist(ctx, func() error { return r.carryOut(ctx) })
 	j := r.journal
 	outcome := Outcome{Begun: true, Tasks: r.states(j), Settings: len(j.settings), Before: usedBy(j.start.Readings)}
+	var order []string
+	changed := map[string]int64{}
+	for i, t := range r.tasks {
+		if changed[t.unit] == 0 && outcome.Tasks[i].Changed > 0 {
+			order = append(order, t.unit)
+		}
+		changed[t.unit] += outcome.Tasks[i].Changed
+	}
+	for _, unit := range order {
+		outcome.Changed = append(outcome.Changed, plural(changed[unit], unit))
+	}
 	if j.finish != nil {
 		outcome.After = usedBy(j.finish.Readings)
 	}
@@ -289,6 +302,10 @@ func (r *run) settle(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+	}
+	// A Sentinel tells the old primary last that it has been replaced.
+	if r.watched {
+		return r.connect(ctx)
 	}
 	return r.refreshAll()
 }

@@ -99,6 +99,7 @@ func (r *run) enter(ctx context.Context, target conn.Target, named bool, choose 
 		}
 	}
 	if viaSentinel {
+		r.watched = true
 		if target, err = fleet.MasterOf(ctx, target, r.Sentinel); err == nil {
 			member, err = dial(ctx, target)
 		}

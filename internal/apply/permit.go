@@ -17,8 +17,13 @@ func (r *run) checkPermissions(ctx context.Context, tallies []tally) error {
 		var commands [][]any
 		for i, t := range r.tasks {
 			p := place{r, g, t.Databases[0]}
-			for _, key := range tallies[i].Probes {
-				commands = append(commands, t.needs(p, string(key))...)
+			for j, key := range tallies[i].Probes {
+				// The first two commands read and write a key, which tells whether the user's patterns reach it.
+				needs := t.needs(p, string(key))
+				if j > 0 {
+					needs = needs[:min(len(needs), 2)]
+				}
+				commands = append(commands, needs...)
 			}
 			for kind, key := range tallies[i].Large {
 				commands = append(commands, p.largeNeeds(string(key), kind)...)
@@ -43,7 +48,7 @@ func probe(ctx context.Context, target conn.Target, commands [][]any) error {
 	var missing []string
 	example := ""
 	// A queue counts against maxmemory.
-	for some := range slices.Chunk(commands, 200) {
+	for some := range slices.Chunk(commands, 64) {
 		n, err := dial(ctx, target)
 		if err != nil {
 			return err

@@ -43,23 +43,28 @@ func ttlCost(have, more int64) int64 {
 }
 
 // roomForTTLs fails if giving the keys a TTL could make a server refuse writes, or evict keys that the plan does not name.
-func (p place) roomForTTLs(keys []string) error {
-	for _, n := range p.ownersOf(keys) {
+func (w *work) roomForTTLs(keys []string) error {
+	// The server keeps the script, and statistics for each command that is new to it.
+	const firstUse = 128 << 10
+	for _, n := range w.ownersOf(keys) {
 		room, limited := n.room()
-		cost := ttlCost(n.database(p.db).Int("expires"), int64(len(keys)))
-		if !limited || cost <= room || p.PastLimit {
+		cost := ttlCost(n.database(w.db).Int("expires"), int64(len(keys)))
+		if !n.loaded[expireScript] {
+			cost += firstUse
+		}
+		if !limited || cost <= room || w.PastLimit {
 			continue
 		}
-		others, policy := p.journal.start.Bystanders, n.policy()
+		others, policy := w.journal.start.Bystanders, n.policy()
 		// A plan that chooses the policy or the limit names all that can be evicted.
-		namesAll := len(p.plan.Loses) > 0 && slices.ContainsFunc(p.plan.Changes, func(c plan.Change) bool { return c.Setting == policySetting })
+		namesAll := len(w.plan.Loses) > 0 && slices.ContainsFunc(w.plan.Changes, func(c plan.Change) bool { return c.Setting == policySetting })
 		harm := "writes would be refused"
 		switch {
 		case policy.AllKeys() && (others.Keys <= 0 || namesAll), policy.Volatile() && (others.WithTTL <= 0 || namesAll):
 			continue
 		case policy != diagnose.NoEviction:
 			harm = string(policy) + " would evict keys that the plan does not name"
-		case p.journal.start.Refusing:
+		case w.journal.start.Refusing:
 			continue
 		}
 		return noRoom(n, "the next TTLs can take "+units.Bytes(cost), harm)

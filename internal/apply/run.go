@@ -66,6 +66,8 @@ type run struct {
 	connected  bool
 	progressed int
 	readOnly   bool
+	// watched is set if a Sentinel says which server is the primary.
+	watched bool
 }
 
 func newRun(p *plan.Plan, o Options) *run {

@@ -10,6 +10,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 	"github.com/rmemdiag/rmemdiag/rules/internal/prose"
+	"github.com/rmemdiag/rmemdiag/rules/internal/threshold"
 )
 
 // These say how a plan is undone.
@@ -149,6 +150,8 @@ func (b Builder) expire(f *diagnose.Family, seconds int64, keys diagnose.Tally, 
 	evictable := settings.Policy.Value.Volatile() && settings.MaxMemory.Value > 0 && f.NoTTLKeys.Value > 0
 	s.cost = []string{"It frees nothing until keys expire or are evicted.",
 		prose.When(evictable, "Under "+string(settings.Policy.Value)+", a key can be evicted as soon as it has a TTL."),
+		prose.When(b.node.Fullness().Value >= b.node.Threshold(threshold.NearlyFull) && f.NoTTLKeys.Value > 0,
+			"TTLs take memory: rmemfix stops before they evict other keys or refuse writes, so you may have to raise maxmemory first."),
 		prose.When(plan.Jitter(seconds) > 0, "TTLs are up to a tenth shorter, so that the keys do not all expire together.")}
 	s.persist = []string{fmt.Sprintf("This covers the keys that exist now: make the writer set the TTL too (EX %d).", seconds)}
 	s.frees = diagnose.Known(keys.Bytes)
