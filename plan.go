@@ -68,6 +68,10 @@ func (j *job) judgeAnew(ctx context.Context, report *diagnose.Report, finding *d
 	}
 	fix.Conditions = like.Conditions
 	report.Assess(finding, &fix)
+	if finding.Rule == "" {
+		fix.Conclude(diagnose.NotSimulated, "this check no longer reports the finding that the fix was for")
+		return &fix, nil
+	}
 	alone := *report
 	alone.Findings = []diagnose.Finding{*finding}
 	alone.Findings[0].Fixes = []diagnose.Fix{fix}

@@ -1,12 +1,14 @@
 package rmemdiag
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/units"
@@ -51,6 +53,12 @@ func chooseFix(report *diagnose.Report, which string) (_ *diagnose.Finding, _ *d
 		// Two findings can have the same fix.
 		found = slices.CompactFunc(found, func(a, b choice) bool { return a.fix.ID() == b.fix.ID() })
 	}
+	if len(found) == 0 && id != nil {
+		if change, is := changeOfID(report, id[1]); is {
+			changes, err = withAmount([]diagnose.Change{change}, cmp.Or(id[2], "0"))
+			return &diagnose.Finding{}, &diagnose.Fix{}, changes, err
+		}
+	}
 	plannable := those(func(c choice) bool { return c.fix.ID() != "" })
 	switch {
 	case len(plannable) == 0:
@@ -69,6 +77,25 @@ func chooseFix(report *diagnose.Report, which string) (_ *diagnose.Finding, _ *d
 		changes, err = withAmount(changes, id[2])
 	}
 	return chosen.finding, chosen.fix, changes, err
+}
+
+// changeOfID finds the change to one family's TTLs that an ID stands for. Findings about TTLs rest on
+// rates, and so can be missing from a second check.
+func changeOfID(report *diagnose.Report, target string) (diagnose.Change, bool) {
+	if report.Evidence.Keyspace == nil {
+		return diagnose.Change{}, false
+	}
+	for _, f := range report.Evidence.Keyspace.Families {
+		for _, kind := range []diagnose.ChangeKind{diagnose.AddTTL, diagnose.CapTTL, diagnose.ShortenTTL, diagnose.AddJitter} {
+			for _, removes := range []diagnose.Removal{diagnose.AnyData, diagnose.PresumedDead} {
+				change := diagnose.Change{Kind: kind, Pattern: f.Pattern, Duration: time.Second, Removes: removes}
+				if (diagnose.Fix{Changes: []diagnose.Change{change}}).ID() == target+"-1s" && !f.IsCatchAll() {
+					return change, true
+				}
+			}
+		}
+	}
+	return diagnose.Change{}, false
 }
 
 func listChoices(choices []choice) string {

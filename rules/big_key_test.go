@@ -25,7 +25,7 @@ func TestBigKey(t *testing.T) {
 		wantQuiet(t, check(t, server), idBigKey)
 
 		grow(80, 3500)
-		finding := wantOnly(t, check(t, server), idBigKey, diagnose.Warning, "seen:all holds", "(set, ", "renews", "UNLINK seen:all")
+		finding := wantOnly(t, check(t, server), idBigKey, diagnose.Warning, "seen:all holds", "(set, ", "renews", "Delete seen:all")
 		applytest.Fix(t, wantFix(t, finding, "Delete"), server)
 		redistest.Eventually(t, "the key is freed", func() bool { return server.InfoInt("lazyfree_pending_objects") == 0 })
 		wantQuiet(t, check(t, server), idBigKey)

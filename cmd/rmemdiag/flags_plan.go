@@ -21,7 +21,7 @@ type planFlags struct{ path, fix string }
 func (p *planFlags) registerForCheck(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.path, "plan", "", "also save the recommended fix to this `file`, for rmemfix to apply")
 	cmd.Flags().StringVar(&p.fix, "fix", "", "with --plan, save this `fix` and print no report: its id, its place such as 1.2, or words of its summary")
-	cmd.PreRunE = func(_ *cobra.Command, args []string) error { return p.prepare(cmd, args) }
+	cmd.Args = p.prepare
 }
 
 // prepare finds a mistake in the flags before a server is asked anything.

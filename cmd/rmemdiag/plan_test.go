@@ -79,6 +79,10 @@ func TestChoosingWhatToPlan(t *testing.T) {
 	u.run(exitPassed, append(check, "--fix", "allkeys-lru")...)
 	u.finds(u.opens("p.json"), `"verdict": "unsafe"`)
 	u.isRefused("choose with --fix among ttl-", "check", dump, "--assume", "maxmemory=8mb", "--plan", "p.json", "--fix", "9.9")
+	// With room to spare there is no finding, and the fix is judged for its safety alone.
+	id := strings.Fields(strings.Split(fixSaying(u, u.checks(check[1:6]...), "a TTL").Commands[0], "--fix")[1])[0]
+	u.run(exitPassed, "check", dump, "--assume", "maxmemory=80gb", "--assume", "maxmemory-policy=allkeys-lru", "--fix", id, "--plan", "p.json")
+	u.finds(u.opens("p.json"), `"verdict": "not-simulated"`, `"seconds": 21600`)
 	u.isRefused("add --plan", "check", dump, "--fix", "1.1")
 
 	u.run(exitPassed, "simulate", dump, "--delete", "queue:*", "--plan", "p.json")

@@ -42,13 +42,12 @@ the server's rates; else it is assumed. The output says which, and what was gues
   rmemdiag simulate dump.rdb --trace monitor.log --set maxmemory=1gb,2gb,4gb
   rmemdiag simulate monday.snap tuesday.snap --set maxmemory=6gb
   rmemdiag simulate redis://cache-1 --keep-hit-ratio 90%`,
-		Args: argumentCount(0, 2),
-		PreRunE: func(cmd *cobra.Command, args []string) error {
+		Args: cobra.MatchAll(argumentCount(0, 2), func(cmd *cobra.Command, args []string) error {
 			if _, err := rmemdiag.ChangesOf(s.scenario); err != nil && s.plan.path != "" {
 				return fmt.Errorf("--plan: %w", err)
 			}
 			return s.plan.prepare(cmd, args)
-		},
+		}),
 		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args) },
 	}
 	flags, changes := cmd.Flags(), &s.scenario.Changes
