@@ -13,7 +13,8 @@ import (
 
 func TestASubscriberThatHasGoneIsNamed(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
-		server := build.StartVirtual(t, "--maxmemory", "24mb", "--maxmemory-policy", "allkeys-lru", "--client-output-buffer-limit", "pubsub 0 0 0")
+		server := build.StartVirtual(t, "--maxmemory", "24mb", "--maxmemory-policy", "allkeys-lru")
+		server.Do("CONFIG", "SET", "client-output-buffer-limit", "pubsub 0 0 0")
 		keyWriter(server, "page:%d")(14_000)
 		var subscriber net.Conn
 		var began time.Time
