@@ -81,8 +81,30 @@ type SlowCommand struct {
 // tool would make the cache look healthy to the next.
 func (e *Evidence) Lookups() Counters {
 	c := e.Counters
-	c.Hits, c.Misses = lookups(c.Hits, c.Misses, e.inspections().Value)
+	c.Hits, c.Misses = lookups(c.Hits, c.Misses, e.inspections().Value+e.lengthQuestions())
 	return c
+}
+
+// lengthQuestions counts the calls for lengths and field names that looks at the keys can have made.
+// Applications send them too, but a look sends at most one of each sort for each TYPE.
+func (e *Evidence) lengthQuestions() int64 {
+	var types, lengths, listings, fields int64
+	for _, command := range e.Commands.Value {
+		switch command.Name {
+		case "type":
+			types = command.Calls
+		case "strlen", "hlen", "llen", "scard", "zcard", "xlen":
+			lengths += command.Calls
+		case "hscan", "hkeys":
+			listings += command.Calls
+		case "hstrlen":
+			fields = command.Calls
+		}
+	}
+	if types == 0 {
+		return 0
+	}
+	return min(lengths, types) + min(listings, types) + fields
 }
 
 // lookups takes inspections out of the counts of hits and misses.

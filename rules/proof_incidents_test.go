@@ -202,8 +202,8 @@ var incidents = []incident{
 		writer: writer{format: "page:%d", size: 2000, every: 200 * time.Millisecond, among: 2900},
 		watch:  2 * time.Minute, lasts: 30 * time.Minute,
 		fixes: []expected{
-			// The replay guesses that reads have a long tail. These have none, so the server does better.
-			{phrase: "Raise maxmemory", verdict: partial, cures: true},
+			// The watch is too short to show that the keys which miss come back.
+			{phrase: "Raise maxmemory", verdict: conditional, cures: true},
 			{phrase: "allkeys-lfu", verdict: fails, takes: globs("page:*")},
 		},
 	},

@@ -127,6 +127,11 @@ func ratesSince(earlier, later *diagnose.Evidence) (diagnose.Rates, error) {
 	case !d.SameProcess() || d.CountersReset:
 		return diagnose.Rates{}, errors.New("the server restarted or its counters were reset between the two sources: use the later one alone")
 	}
+	// The earlier look's questions about lengths count as hits too.
+	d.Hits.Value = min(d.Hits.Value, max(later.Lookups().Hits.Value-earlier.Lookups().Hits.Value, 0))
+	if !later.Lookups().HitRatio().Known {
+		d.Misses.Value = 0
+	}
 	return d.Rates(), nil
 }
 

@@ -161,8 +161,8 @@ func TestASparingLookAddsFewHitsAndKeepsItsSizes(t *testing.T) {
 		look(false)
 		whole, wholeHits := look(false)
 		spared, hits := look(true)
-		// A whole look asks each key two questions, and the hashes some more.
-		if hits > 6500 || wholeHits > 2*10_000+100*20 {
+		// A whole look asks each key two questions, and some keys their lengths.
+		if hits > 6500 || wholeHits > 25_000 {
 			t.Errorf("a sparing look added %d hits, and a whole one %d", hits, wholeHits)
 		}
 		for i, f := range whole.Families {

@@ -118,6 +118,11 @@ func (s *server) addReading(ctx context.Context, o *observation) error {
 	} else {
 		previous := o.readings[len(o.readings)-1]
 		reading, o.sent = infoevidence.NextReading(previous, old, e), append(o.sent, sent...)
+		if o.panel != nil && reading.Resets == o.readings[0].Resets && reading.RunID == o.readings[0].RunID {
+			// Our own lookups are known exactly. Left in, so many would hide a quiet server's reads as noise.
+			first := o.readings[0].Inspections
+			reading.Hits.Value, reading.Inspections = max(reading.Hits.Value-(reading.Inspections.Value-first.Value), previous.Hits.Value), first
+		}
 		// The server's clock can be set back.
 		if !reading.At.After(previous.At) {
 			reading.At = previous.At.Add(asked.Sub(o.asked))
