@@ -176,7 +176,7 @@ func TestASparingLookAddsFewHitsAndKeepsItsSizes(t *testing.T) {
 func TestAProbeTakesNoLookForReads(t *testing.T) {
 	server := redistest.StartVirtual(t)
 	server.Load(2000, func(i int) []any { return []any{"HSET", fmt.Sprint("user:", i), "name", "value", "mail", "value"} })
-	probe, err := NewProbe(t.Context(), connectTo(t, server), NewPanel(PanelOptions{}), server.Clock)
+	probe, err := NewProbe(t.Context(), connectTo(t, server), NewPanel(PanelOptions{}), &OwnLookups{}, server.Clock)
 	if err != nil {
 		t.Fatal(err)
 	}
