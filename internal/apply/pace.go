@@ -150,7 +150,8 @@ func (r *run) awaitReplicas(n *node) (bool, error) {
 	if mayPass(err) {
 		return false, err
 	}
-	return err != nil || have >= replicas, nil
+	refused := codeOf(err) != ""
+	return refused || have >= replicas, nil
 }
 
 // keepRate holds the work to --rate keys a second.

@@ -194,9 +194,10 @@ func (r *run) checkSetting(n *node, c plan.Change, value string, all []plan.Chan
 	before := n.info.Int("maxmemory")
 	limit, policy := before, n.policy()
 	for _, other := range all {
-		if other.Setting == limitSetting {
+		switch other.Setting {
+		case limitSetting:
 			limit, _ = units.ParseBytes(other.Value)
-		} else if other.Setting == policySetting {
+		case policySetting:
 			policy = diagnose.Policy(strings.ToLower(other.Value))
 		}
 	}
