@@ -156,7 +156,7 @@ type spool struct {
 }
 
 func newSpool(folder string, keys int64) (*spool, error) {
-	const keysInPart, mostParts = 400_000, 900
+	const keysInPart, mostParts = 100_000, 900
 	s := &spool{seed: maphash.MakeSeed()}
 	for range min(keys/keysInPart+1, mostParts) {
 		file, err := os.CreateTemp(folder, ".rmemfix-")
