@@ -181,10 +181,11 @@ func (c *Census) Keyspace() *Keyspace {
 		keyspace.ExpiredKeys, keyspace.ExpiredBytes = Known(Exactly(expired.Keys)), Known(Exactly(expired.Bytes))
 	}
 	for _, frequentID := range c.storms.counts().largest() {
-		keyspace.Storms = append(keyspace.Storms, Storm{int64(frequentID.id), frequentID.keys.estimate(spread), round(frequentID.bytes.sum), patternOf[frequentID.family.Current()]})
+		shares := frequentID.parts(patternOf)
+		keyspace.Storms = append(keyspace.Storms, Storm{int64(frequentID.id), frequentID.keys.estimate(spread), round(frequentID.bytes.sum), shares[0].Pattern, shares})
 	}
 	for _, frequentID := range c.hashTags.largest() {
-		keyspace.HashTags = append(keyspace.HashTags, HashTag{Name(frequentID.label), frequentID.keys.estimate(spread), frequentID.bytes.estimate(spread), patternOf[frequentID.family.Current()]})
+		keyspace.HashTags = append(keyspace.HashTags, HashTag{Name(frequentID.label), frequentID.keys.estimate(spread), frequentID.bytes.estimate(spread), frequentID.parts(patternOf)[0].Pattern})
 	}
 	keyspace.order()
 	return keyspace

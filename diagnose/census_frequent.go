@@ -9,9 +9,15 @@ type frequentID struct {
 	votes float64
 	// keys and bytes count from when the id took the slot, so they never overstate.
 	keys, bytes weightedSum
-	family      *familyEntry
-	familyVotes float64
 	label       []byte
+	// families holds every family with more than a seventh of the keys (Misra and Gries's summary). The
+	// counts are exact while there are no more families than places, and too low after that.
+	families [6]familyCount
+}
+
+type familyCount struct {
+	family *familyEntry
+	keys   float64
 }
 
 func (c *frequentIDs) add(slots, id uint64, label []byte, entry *familyEntry, bytes int64, weight float64) {
@@ -19,7 +25,7 @@ func (c *frequentIDs) add(slots, id uint64, label []byte, entry *familyEntry, by
 		*c = make(frequentIDs, slots)
 	}
 	slot := &(*c)[id&(slots-1)]
-	if slot.id != id || slot.family == nil {
+	if slot.id != id || slot.keys.seen == 0 {
 		if slot.votes -= weight; slot.votes > 0 {
 			return
 		}
@@ -32,15 +38,35 @@ func (c *frequentIDs) add(slots, id uint64, label []byte, entry *familyEntry, by
 	slot.voteFor(entry, weight)
 }
 
-func (c *frequentID) voteFor(entry *familyEntry, votes float64) {
-	switch {
-	case c.family != nil && c.family.Current() == entry:
-		c.familyVotes += votes
-	case c.familyVotes > votes:
-		c.familyVotes -= votes
-	default:
-		c.family, c.familyVotes = entry, votes
+func (c *frequentID) voteFor(entry *familyEntry, keys float64) {
+	least := &c.families[0]
+	for i := range c.families {
+		own := &c.families[i]
+		if own.family == nil || own.family.Current() == entry {
+			own.family, own.keys = entry, own.keys+keys
+			return
+		}
+		if own.keys < least.keys {
+			least = own
+		}
 	}
+	cancelled := min(keys, least.keys)
+	for i := range c.families {
+		c.families[i].keys -= cancelled
+	}
+	if keys > cancelled {
+		*least = familyCount{entry, keys - cancelled}
+	}
+}
+
+// parts lists the families with the most keys under the id, largest first. It is never empty.
+func (c *frequentID) parts(patternOf map[*familyEntry]string) (parts []StormPart) {
+	for _, own := range c.families {
+		if own.family != nil {
+			parts = addParts(parts, StormPart{patternOf[own.family.Current()], round(own.keys)})
+		}
+	}
+	return parts
 }
 
 func (c *frequentIDs) absorb(other frequentIDs) {
@@ -50,11 +76,15 @@ func (c *frequentIDs) absorb(other frequentIDs) {
 	}
 	for i := range other {
 		own, theirs := &(*c)[i], &other[i]
-		if own.id == theirs.id && theirs.family != nil {
+		if own.id == theirs.id && theirs.keys.seen > 0 {
 			own.votes += theirs.votes
 			own.keys.absorb(&theirs.keys)
 			own.bytes.absorb(&theirs.bytes)
-			own.voteFor(theirs.family.Current(), theirs.familyVotes)
+			for _, count := range theirs.families {
+				if count.family != nil {
+					own.voteFor(count.family.Current(), count.keys)
+				}
+			}
 		} else if theirs.keys.sum > own.keys.sum {
 			*own = *theirs
 		}
@@ -63,8 +93,10 @@ func (c *frequentIDs) absorb(other frequentIDs) {
 
 func (c frequentIDs) redirect(from, to *familyEntry) {
 	for i := range c {
-		if c[i].family == from {
-			c[i].family = to
+		for j := range c[i].families {
+			if own := &c[i].families[j]; own.family == from {
+				own.family = to
+			}
 		}
 	}
 }

@@ -253,16 +253,6 @@ type HashTag struct {
 	Pattern string `json:"pattern"`
 }
 
-// Storm is one of the seconds in which the most keys are due to expire.
-type Storm struct {
-	// At is Unix seconds.
-	At    int64    `json:"at"`
-	Keys  Estimate `json:"keys"`
-	Bytes int64    `json:"bytes"`
-	// Pattern is the family that most of the keys belong to.
-	Pattern string `json:"pattern"`
-}
-
 // Slot is the number of keys in one cluster slot.
 type Slot struct {
 	Slot int   `json:"slot"`

@@ -192,8 +192,7 @@ func (k *Keyspace) addTotals(part *Keyspace) {
 	k.MembersRead = k.MembersRead || part.MembersRead
 	for _, storm := range part.Storms {
 		if i := slices.IndexFunc(k.Storms, func(s Storm) bool { return s.At == storm.At }); i >= 0 {
-			k.Storms[i].Keys = k.Storms[i].Keys.Plus(storm.Keys)
-			k.Storms[i].Bytes += storm.Bytes
+			k.Storms[i].add(storm)
 		} else {
 			k.Storms = append(k.Storms, storm)
 		}

@@ -84,7 +84,7 @@ func (m *Model) addFamily(f *diagnose.Family) {
 	volatile.ShortestTTL, volatile.LongestTTL = m.writtenTTL(left, volatile.Idle)
 	for _, storm := range m.stormsOf(f) {
 		due, wave := float64(storm.At*1000-m.Source.Taken.UnixMilli())/1000, volatile
-		wave.Keys, wave.Left, wave.closed = min(float64(storm.Keys.Value), volatile.Keys), evenly(max(due, 0), max(due+1, 0)), true
+		wave.Keys, wave.Left, wave.closed = min(float64(storm.KeysOf(f)), volatile.Keys), evenly(max(due, 0), max(due+1, 0)), true
 		volatile.Keys -= wave.Keys
 		m.add(&wave, wave.Keys*keyBytes)
 		if rest := left.without(due, wave.Keys); len(rest) > 0 {
@@ -128,8 +128,8 @@ func (m *Model) stormsOf(f *diagnose.Family) []diagnose.Storm {
 		due := s.At - m.Source.Taken.Unix()
 		width := max(due/4, 8)
 		nearby := f.TTL.AtLeast(due-width).Keys - f.TTL.AtLeast(due+width).Keys
-		return s.Pattern != f.Pattern || m.Source.Taken.IsZero() || s.Keys.Value*width < 2*nearby ||
-			float64(s.Keys.Value) < max(stormKeys, stormShare*float64(f.Keys.Value))
+		own := s.KeysOf(f)
+		return m.Source.Taken.IsZero() || own*width < 2*nearby || float64(own) < max(stormKeys, stormShare*float64(f.Keys.Value))
 	})
 }
 

@@ -156,8 +156,8 @@ func newTimeline(e *diagnose.Evidence) *timeline {
 	if storms := e.Keyspace.Storms; len(storms) > 0 && !e.Taken.IsZero() {
 		storm, mostly := storms[0], ""
 		// With many families, the one that leads a storm can be a small part of it.
-		if f := e.Keyspace.Family(storm.Pattern); f != nil && 2*f.Keys.Value > storm.Keys.Value {
-			mostly = ", led by " + view.FamilyName(storm.Pattern)
+		if f := e.Keyspace.Family(storm.Pattern); f != nil && 2*storm.KeysOf(f) > storm.Keys.Value {
+			mostly = ", mostly " + view.FamilyName(storm.Pattern)
 		}
 		t.Notes = append(t.Notes, fmt.Sprintf("The busiest second comes in %s: %s%s.", seconds(max(storm.At-e.Taken.Unix(), 0)), units.Plural(storm.Keys.Value, "key"), mostly))
 	}

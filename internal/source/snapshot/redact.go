@@ -150,7 +150,11 @@ func (s *standIns) hideKeyspace(k *diagnose.Keyspace) {
 		k.HiddenPatterns[i] = s.name(k.HiddenPatterns[i])
 	}
 	for i := range k.Storms {
-		k.Storms[i].Pattern = s.name(k.Storms[i].Pattern)
+		storm := &k.Storms[i]
+		storm.Pattern = s.name(storm.Pattern)
+		for j := range storm.Parts {
+			storm.Parts[j].Pattern = s.name(storm.Parts[j].Pattern)
+		}
 	}
 }
 

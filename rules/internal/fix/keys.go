@@ -51,9 +51,9 @@ func (b Builder) CapTTL(ttl time.Duration, families ...*diagnose.Family) diagnos
 	return b.eachFamily(diagnose.CapTTL, ttl, families...)
 }
 
-// AddJitter lengthens each of the family's TTLs by a different time, up to spread.
-func (b Builder) AddJitter(spread time.Duration, f *diagnose.Family) diagnose.Fix {
-	return b.eachFamily(diagnose.AddJitter, spread, f)
+// AddJitter lengthens each of the families' TTLs by a different time, up to spread.
+func (b Builder) AddJitter(spread time.Duration, families ...*diagnose.Family) diagnose.Fix {
+	return b.eachFamily(diagnose.AddJitter, spread, families...)
 }
 
 // DeleteFamily deletes the family's keys.
