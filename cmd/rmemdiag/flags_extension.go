@@ -31,7 +31,7 @@ var fileKinds = []fileKind{
 	{"pprof", []string{".pprof", ".prof", ".pb.gz", ".pprof.gz"}, "keys"},
 	{"", []string{".snap", ".snapshot"}, "snapshot"},
 	{"", []string{".rec"}, "watch"},
-	{"", strings.Fields(`.pdf .ps .doc .docx .odt .rtf .tex .rst .adoc .xhtml .mhtml .ppt .pptx .xls .xlsx .ods .tsv .parquet .sql .sqlite .db
+	{"", strings.Fields(`.pdf .ps .doc .docx .odt .rtf .tex .rst .adoc .xhtml .mhtml .ppt .pptx .xls .xlsx .ods .tsv .parquet .sql .sqlite
 		.yaml .yml .toml .ini .json5 .sarif .pb .png .jpg .jpeg .gif .webp .svg .dot .gz .tgz .bz2 .xz .zst .lz4 .zip .tar .7z .rdb .aof`), ""},
 }
 

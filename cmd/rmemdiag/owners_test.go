@@ -232,7 +232,8 @@ func TestOutputExtensions(t *testing.T) {
 	for _, c := range [][3]string{
 		{"diff", "x.html", "<!doctype html>"}, {"diff", "x.MD", "## What changed"}, {"diff", "x.txt", "Memory stayed"}, {"diff", "x.log", "Memory stayed"},
 		{"diff", "x", "Memory stayed"}, {"diff", "x.2027-01-31", "Memory stayed"}, {"each", "x.txt", "db,"}, {"each", "x.ndjson", "{"},
-		{"snapshot", "x.json", "{"}, {"snapshot", "x.bak", "{"},
+		{"snapshot", "x.json", "{"}, {"snapshot", "x.bak", "{"}, {"snapshot", "cache.db", "{"},
+		{"snapshot", "x.snap.gz", "\x1f\x8b"}, {"snapshot", "x.zst", "\x28\xb5\x2f\xfd"},
 	} {
 		u.run(0, append(commands[c[0]], "-o", c[1])...)
 		if got := u.opens(c[1]); !strings.HasPrefix(got, c[2]) {
@@ -240,4 +241,6 @@ func TestOutputExtensions(t *testing.T) {
 		}
 	}
 	u.run(0, "keys", dump, "--each", "--format", "jsonl", "-o", "chosen.json")
+	u.run(0, "diff", "x.snap.gz", "x.zst")
+	u.isRefused("not make .rdb", "snapshot", dump, "-o", "x.rdb.gz")
 }

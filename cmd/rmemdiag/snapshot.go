@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmemdiag/rmemdiag"
+	"github.com/rmemdiag/rmemdiag/internal/compressed"
 )
 
 func newSnapshotCommand() *cobra.Command {
@@ -28,7 +29,8 @@ func newSnapshotCommand() *cobra.Command {
 			if output.path == "" {
 				return errors.New("say where to save the snapshot with -o FILE, or -o - for standard output")
 			}
-			if err := cmp.Or(checkExtension(output.path, ".snap", ".json"), output.checkPath()); err != nil {
+			name, _ := compressed.CutExtension(output.path)
+			if err := cmp.Or(checkExtension(name, ".snap", ".json"), output.checkPath()); err != nil {
 				return err
 			}
 			source, err := sources.open(cmd.Context(), args...)
@@ -40,7 +42,7 @@ func newSnapshotCommand() *cobra.Command {
 			if saved == nil {
 				return err
 			}
-			return cmp.Or(output.write(func(w io.Writer) error { _, err := w.Write(saved); return err }), err)
+			return cmp.Or(output.write(func(w io.Writer) error { return compressed.WriteFor(output.path, w, saved) }), err)
 		},
 	}
 	cmd.Flags().StringVarP(&output.path, "output", "o", "", "write to this `file`, atomically")

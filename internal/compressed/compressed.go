@@ -1,11 +1,15 @@
-// Package compressed opens gzip and zstd streams, which it knows by their content.
+// Package compressed opens gzip and zstd streams, which it knows by their content, and writes them.
 package compressed
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -44,4 +48,33 @@ func Open(r io.Reader) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return io.NopCloser(buffered), nil
+}
+
+// extensions are those of the files that WriteFor compresses.
+var extensions = []string{".gz", ".zst"}
+
+// CutExtension returns the path without the extension that asks for compression, and that extension or "".
+func CutExtension(path string) (rest, extension string) {
+	if extension = strings.ToLower(filepath.Ext(path)); !slices.Contains(extensions, extension) {
+		return path, ""
+	}
+	return path[:len(path)-len(extension)], extension
+}
+
+// WriteFor writes the content as a file of that name holds it: as gzip, as zstd, or as it is.
+func WriteFor(path string, w io.Writer, content []byte) (err error) {
+	var packer io.WriteCloser
+	switch _, extension := CutExtension(path); extension {
+	case ".gz":
+		packer = gzip.NewWriter(w)
+	case ".zst":
+		if packer, err = zstd.NewWriter(w); err != nil {
+			return err
+		}
+	default:
+		_, err = w.Write(content)
+		return err
+	}
+	_, err = packer.Write(content)
+	return cmp.Or(err, packer.Close())
 }
