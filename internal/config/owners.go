@@ -25,6 +25,9 @@ func (p *parser) owners(node *yaml.Node) error {
 			if strings.TrimSpace(name) == "" || utf8.RuneCountInString(name) > longestOwnerName || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
 				return errorAt(patterns, "a team's name is 1 to %d printable characters", longestOwnerName)
 			}
+			if name == "(nobody)" {
+				return errorAt(patterns, "(nobody) is what reports call the keys without an owner; give the team another name")
+			}
 			owner := diagnose.Owner{Name: name}
 			err := list(scalar(func(pattern string) error {
 				if other, taken := takenBy[pattern]; taken && other != name {

@@ -29,6 +29,7 @@ func TestMistakesInOwners(t *testing.T) {
 		"owners:\n- a: x*":                                              "line 2: expected a line for each team",
 		"owners:\n  a:\n    patterns: [x*]":                             "line 3: expected one value",
 		"owners:\n  \"\\e[2J\": x*":                                     "printable",
+		"owners:\n  (nobody): x*":                                       "another name",
 		"owners:\n  '': x*":                                             "a team's name",
 		"owners:\n  a:\n" + many.String():                               "at most 2000 patterns",
 		"owners: {Payments: x*}\nbudgets:\n- {owner: paymnts, keys: 1}": `line 3: unknown owner "paymnts"; did you mean Payments?`,

@@ -217,13 +217,14 @@ func testOwners(b *browser) {
 	b.wantRows(2)
 	b.show(r)
 	b.search("Studio")
-	b.wantVisible(".family-panel", "bull:video:*", "studio")
+	b.wantVisible(".family-panel", "bull:video:*", "studio", "--pattern 'bull:video:*'")
 }
 
 func testFirstScreen(b *browser) {
 	r := incident()
 	fix := &r.Findings[0].Fixes[slices.IndexFunc(r.Findings[0].Fixes, func(f diagnose.Fix) bool { return f.Recommended })]
 	r.Evidence.Source.Name = "prod-cache-0001-001.abcdef.0001.use1.cache.example.com:6379"
+	r.Findings[0].Nodes = []string{"a:1", "b:1", "c:1"}
 	for i := range 12 {
 		pattern := fmt.Sprintf("render:shop%d:*:html", i)
 		fix.Conditions = append(fix.Conditions, pattern+" is a cache")
@@ -232,7 +233,7 @@ func testFirstScreen(b *browser) {
 	for _, screen := range []struct{ width, height int }{{1280, 620}, {phoneWidth, 640}} {
 		b.resize(screen.width, screen.width == phoneWidth)
 		b.show(r)
-		b.wantVisible(".lead > :first-child", "Recommended", fix.Summary, "render:shop0:*:html is a cache", "render:shop0:*:html (role unknown, up to 1.0 GiB)")
+		b.wantVisible(".lead > :first-child", "Recommended", "on each of 3 nodes", fix.Summary, "render:shop0:*:html is a cache", "render:shop0:*:html (role unknown, up to 1.0 GiB)")
 		if bottom := evaluate[float64](b, first(".lead dd:nth-of-type(2)")+".getBoundingClientRect().bottom"); bottom > float64(screen.height) {
 			b.t.Errorf("%+v: what the fix loses ends at %.0f", screen, bottom)
 		}

@@ -90,3 +90,10 @@ func TestDiffPageInABrowser(t *testing.T) {
 		}
 	}
 }
+
+func TestAFullServerNamesItsLargestOwners(t *testing.T) {
+	r, _ := ownedResults(t, "x")
+	r.Findings = []diagnose.Finding{{Rule: "memory-full", Severity: diagnose.Critical, Title: "Writes are being refused"}}
+	r.AssignOwners(diagnose.Owners{{Name: "shop", Patterns: []string{"cart*"}}, {Name: "typo", Patterns: []string{"fresh"}}})
+	wantAll(t, rendered(t, Check, r, Options{}), "shop (73%), nobody (27%).", "No key belongs to typo (fresh)")
+}

@@ -50,9 +50,6 @@ func wantSound(t *testing.T, r *diagnose.Report) {
 	for _, f := range r.Findings {
 		for _, fix := range f.Fixes {
 			for _, command := range slices.Concat(fix.Commands, fix.DryRun) {
-				if strings.HasPrefix(command, "# ") {
-					continue
-				}
 				prose = strings.ReplaceAll(prose, command+"\n", "\n")
 				if !strings.Contains(output["text"], "  "+command+"\n") || !strings.Contains(output["markdown"], "\n"+command+"\n") {
 					t.Errorf("not printed as it was given: %q", command)
@@ -61,6 +58,11 @@ func wantSound(t *testing.T, r *diagnose.Report) {
 		}
 	}
 	wantNarrow(t, prose)
+	for line := range strings.Lines(output["text"]) {
+		if strings.HasPrefix(strings.TrimSpace(line), "# ") {
+			t.Errorf("zsh would run the comment %q", line)
+		}
+	}
 }
 
 // fillWithHostileNames leaves a volatile-lru server refusing writes, and returns how many keys it took.

@@ -62,7 +62,7 @@ function plainFace(group, siblings, box) {
   const lines = Math.floor((height - 6) / lineHeight);
   if (width < 38 || lines < 1) return face;
   face.classList.toggle("turned", turned);
-  face.append(element("code", group.gathered && !group.ends ? "words" : "", labelOf(group, siblings, width, Math.min(Math.max(lines - 1, 1), 3))));
+  face.append(element("code", group.ends ? "range" : group.gathered ? "words" : "", labelOf(group, siblings, width, Math.min(Math.max(lines - 1, 1), 3))));
   const figures = [describe(group), formatBytes(group.weight)].find((text) => text.length * 6.8 < width - 9);
   if (lines > 1 && figures) face.append(element("small", "", figures));
   return face;

@@ -81,8 +81,8 @@ function gather(groups, byName) {
   return { ...newGroup(ends?.join(" – ") ?? `${formatCount(families.length)} smaller`, families), gathered: true, ends };
 }
 
-// As in the tables, a name is quoted if it is empty or has a space.
-const quoted = (name) => (name === "" || name.includes(" ") ? `"${name}"` : name);
+// As in the tables, a name is quoted if it is empty, has a space, or could be taken for a quoted one.
+const quoted = (name) => (/^$|^"| /.test(name) ? `"${name}"` : name);
 
 function sharedLength(a, b) {
   let same = 0;

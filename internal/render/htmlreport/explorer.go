@@ -6,6 +6,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/internal/shell"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
@@ -28,7 +29,8 @@ type familySet struct {
 }
 
 type familyRow struct {
-	Name string
+	// Word is the pattern for a shell. It is empty where the pattern cannot be typed, or would match every key.
+	Name, Word string
 	// Path is the pattern's parts in the prefix tree, and Owners its owners, a line each.
 	Path, Owners       string
 	Keys, Bytes, NoTTL int64
@@ -110,6 +112,9 @@ func columnOrder(columns []view.Column) []int {
 
 func newFamilyRow(f *diagnose.Family, ownership *diagnose.Ownership) familyRow {
 	row := familyRow{Name: view.FamilyName(f.Pattern), Path: view.Lines(view.Parts(f.Pattern)), Keys: f.Keys.Value, Bytes: f.Bytes.Value, NoTTL: f.NoTTLBytes.Value}
+	if f.Pattern != "" && f.Pattern != "*" && !shell.Unprintable(f.Pattern) {
+		row.Word = shell.Words(f.Pattern)
+	}
 	var owners, hints []string
 	for _, holding := range ownership.OfFamily(f.Pattern) {
 		owners = append(owners, view.OwnerName(holding.Owner))

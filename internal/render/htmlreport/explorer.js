@@ -130,9 +130,10 @@ class Explorer {
       return crumb;
     }));
     const shared = families.length > 1 && sharedName(families);
+    const withOthers = this.owners.value && families.some((family) => family.owners.length > 1) ? ", counting other owners' keys in shared families" : "";
     this.status.textContent = !families.length ? "No family to show." :
       `${plural(families.length, "family", "families")}${shared ? ` under ${quoted(shared)}` : ""}, ` +
-      `${plural(sumOf(families, "keys"), "key", "keys")}, ${formatBytes(bytes)}, ${ttlPhrase(noTTL, bytes)}`;
+      `${plural(sumOf(families, "keys"), "key", "keys")}, ${formatBytes(bytes)}, ${ttlPhrase(noTTL, bytes)}${withOthers}`;
   }
 
   drawMap() {
@@ -162,8 +163,9 @@ class Explorer {
     const name = family.row.querySelector("code").cloneNode(true);
     this.panel.ariaLabel = name.textContent;
     this.panel.replaceChildren(element("h3", "", name), element("dl", "", ...facts), element("div", "lists", ...lists));
-    if (command && family.name) {
-      const line = element("pre", "", element("span", "", `${command} --pattern '${family.name.replaceAll("'", "'\\''")}'`));
+    const { word } = family.row.dataset;
+    if (command && word) {
+      const line = element("pre", "", element("span", "", `${command} --pattern ${word}`));
       this.panel.append(element("div", "commands", line, copyButton(line, "Copy closer look", name.textContent)));
     }
   }

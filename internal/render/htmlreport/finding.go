@@ -48,7 +48,11 @@ func newFinding(f view.Finding, serverID string) finding {
 		}
 		for _, s := range view.Steps(fix) {
 			what := cmp.Or(map[string]string{"Apply": "fix"}[s.Label], strings.ToLower(s.Label))
-			o.Steps = append(o.Steps, step{s.Label, s.Sentence, commandBlocks(what, fmt.Sprintf("%s, for finding %d", fix.Summary, f.Number), s.Commands)})
+			next := step{Label: s.Label, Sentence: s.Sentence}
+			if len(s.Commands) > 0 {
+				next.Commands = []commandBlock{{Button: "Copy " + what, Subject: fmt.Sprintf("%s, for finding %d", fix.Summary, f.Number), Lines: s.Commands}}
+			}
+			o.Steps = append(o.Steps, next)
 		}
 		out.Options = append(out.Options, o)
 	}
@@ -56,6 +60,17 @@ func newFinding(f view.Finding, serverID string) finding {
 		out.CloserLook = []commandBlock{{Button: "Copy closer look", Subject: fmt.Sprintf("finding %d", f.Number), Lines: []string{f.Closer}}}
 	}
 	return out
+}
+
+// OnNodes keeps a node's limit from being read as the cluster's. It is empty for one server.
+func (f finding) OnNodes() string {
+	switch {
+	case len(f.Nodes) > 1:
+		return fmt.Sprintf("on each of %d nodes", len(f.Nodes))
+	case len(f.Nodes) == 1 && !strings.Contains(f.Title, f.Nodes[0]):
+		return "on " + f.Nodes[0]
+	}
+	return ""
 }
 
 // leading returns the finding whose fix heads the page: the first of the worst that has a fix to

@@ -68,7 +68,7 @@ func newServer(r *diagnose.Report, id string, families, savings int) server {
 		Explorer: newExplorer(r, families), Biggest: view.Biggest(e.Keyspace, biggest),
 		Distributions: view.Distributions(e.Keyspace), Owners: view.Owners(r), Unowned: view.Unowned(r, unowned),
 		Savings: view.SavingTable(e, savings),
-		Notes:   view.Footer(r, true), NextTitle: view.NextTitle, Next: commandBlocks("command", "", view.NextCommands(e)),
+		Notes:   view.Footer(r, true), NextTitle: view.NextTitle, Next: nextCommands(e),
 	}
 	if e.Keyspace != nil {
 		s.Timeline = newTimeline(e)

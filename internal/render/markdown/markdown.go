@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/internal/source/paste"
 )
 
 // Write writes the report with at most that many families. Verbose shows how to apply every fix.
@@ -32,15 +33,12 @@ func Write(w io.Writer, report *diagnose.Report, families int, verbose bool) err
 		d.sections(view.Owners(r), view.Unowned(r, families), view.Nodes(r))
 		d.block("### Notes")
 		d.list(view.Footer(r, true))
-		if next := view.NextCommands(r.Evidence); len(next) > 0 {
+		if next := paste.Next(r.Evidence); len(next) > 0 {
 			d.block("### %s", view.NextTitle)
 			// Comments stay out of the fences, since an interactive zsh would run them.
-			for _, line := range next {
-				if why, isComment := strings.CutPrefix(line, "# "); isComment {
-					d.block("To learn %s:", prose(why))
-				} else {
-					d.commands([]string{line})
-				}
+			for _, step := range next {
+				d.block("To learn %s:", prose(step.Why))
+				d.commands([]string{step.Command})
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/internal/source/paste"
 )
 
 // Check prints the verdict, the findings, the tables, how to apply the fixes, and what it all rests on.
@@ -31,11 +32,23 @@ func (p *Page) Check(report *diagnose.Report) {
 		p.section(view.Nodes(r))
 		p.Remedies(findings)
 		p.footer(view.Footer(r, p.Verbose))
-		if next := view.NextCommands(r.Evidence); len(next) > 0 {
-			p.heading(view.NextTitle)
-			p.commands(2, next)
-		}
+		p.next(paste.Next(r.Evidence))
 	})
+}
+
+// next keeps the commands together, so that they can be pasted at once.
+func (p *Page) next(steps []paste.Step) {
+	if len(steps) == 0 {
+		return
+	}
+	p.heading(view.NextTitle)
+	for _, step := range steps {
+		p.commands(2, []string{step.Command})
+	}
+	p.heading("What that will tell")
+	for _, step := range steps {
+		p.hanging("  - ", 4, view.Plain, step.Why)
+	}
 }
 
 // Keys prints the families, the biggest keys and the distributions.
@@ -173,8 +186,8 @@ func (p *Page) remedy(lead string, fix *diagnose.Fix) {
 	p.heading(title)
 	for _, step := range view.Steps(fix) {
 		if len(step.Commands) > 0 {
-			p.comment(2, view.Muted, step.Label)
-			p.commands(2, step.Commands)
+			p.paragraph(2, view.Muted, step.Label+":")
+			p.commands(4, step.Commands)
 		} else {
 			p.hanging(spaces(2)+p.paint(view.Muted, step.Label+":")+spaces(labelWidth-len(step.Label)-1), 2+labelWidth, view.Plain, step.Sentence)
 		}

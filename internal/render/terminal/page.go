@@ -68,21 +68,11 @@ func (p *Page) hanging(lead string, indent int, tone view.Tone, text string) {
 	}
 }
 
-// commands prints shell lines whole, however long, so that they can be pasted. Only comments wrap.
+// commands prints shell lines whole, however long, so that they can be pasted. No comment goes among
+// them, since an interactive zsh would run it.
 func (p *Page) commands(indent int, commands []string) {
 	for _, command := range commands {
-		if text, isComment := strings.CutPrefix(command, "# "); isComment {
-			p.comment(indent, view.Plain, text)
-		} else {
-			p.line(indent, p.paint(view.Notice, command))
-		}
-	}
-}
-
-// comment prints words that do no harm when they are pasted along with commands.
-func (p *Page) comment(indent int, tone view.Tone, text string) {
-	for _, line := range wrap(view.Printable(text), width-indent-len("# ")) {
-		p.line(indent, p.paint(tone, "# "+line))
+		p.line(indent, p.paint(view.Notice, command))
 	}
 }
 

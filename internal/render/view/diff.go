@@ -13,8 +13,14 @@ import (
 // Growth says in a sentence or two how memory moved, and when the limit will be reached.
 func Growth(d *diff.Result) string {
 	used, known := d.Used.Get()
+	subject, caveat := "Memory", outlook(d)
 	if !known {
-		return "The change in used memory is unknown: one side does not give it."
+		i := slices.IndexFunc(d.Rows, func(row diff.Row) bool { return row.Name == diagnose.RowKeys })
+		caveat = "The change in used memory is unknown: one side does not give it."
+		if i < 0 {
+			return caveat
+		}
+		subject, used = "The keys' memory", d.Rows[i].Bytes
 	}
 	span := ""
 	if d.Seconds.Known {
@@ -24,13 +30,15 @@ func Growth(d *diff.Result) string {
 	var moved string
 	switch {
 	case used.Grew():
-		moved = remark("Memory grew by "+units.Bytes(used.By.Value)+span, perHour(used).Text) + ", " + ends + "."
+		moved = remark(subject+" grew by "+units.Bytes(used.By.Value)+span, perHour(used).Text) + ", " + ends + "."
 	case used.Shrank():
-		moved = remark("Memory shrank by "+units.Bytes(-used.By.Value)+span, perHour(used).Text) + ", " + ends + "."
+		moved = remark(subject+" shrank by "+units.Bytes(-used.By.Value)+span, perHour(used).Text) + ", " + ends + "."
+	case !used.By.Exact():
+		moved = subject + " went " + ends + span + ", which is within the error."
 	default:
-		moved = "Memory stayed at " + units.Bytes(used.New) + span + "."
+		moved = subject + " stayed at " + units.Bytes(used.New) + span + "."
 	}
-	return joined(" ", moved, outlook(d))
+	return joined(" ", moved, caveat)
 }
 
 func outlook(d *diff.Result) string {

@@ -43,7 +43,7 @@ func Findings(r *diagnose.Report) []Finding {
 		if len(f.Nodes) > 1 || len(f.Nodes) == 1 && !strings.Contains(f.Title, f.Nodes[0]) {
 			finding.Where = "On " + units.FirstFew(4, f.Nodes) + "."
 		}
-		finding.Where = joined(" ", FindingOwners(f), finding.Where)
+		finding.Where = joined(" ", FindingOwners(r, f), finding.Where)
 		if slices.ContainsFunc(f.Fixes, func(fix diagnose.Fix) bool { return fix.Replay != nil }) {
 			if finding.Simulation = r.NodeOf(f).Simulation; finding.Simulation == nil {
 				finding.Simulation = r.Simulation

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
-	"github.com/rmemdiag/rmemdiag/internal/source/paste"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
@@ -101,17 +100,8 @@ func guesses(w diagnose.Workload) []string {
 	return []string{"Guessed for the replay: " + strings.Join(w.Guessed, "; ") + "."}
 }
 
-// NextTitle heads NextCommands.
+// NextTitle heads the commands whose output a paste lacks.
 const NextTitle = "To settle what is still open, run these"
-
-// NextCommands is the shell lines whose output a paste lacks, each under a comment that says why.
-func NextCommands(e *diagnose.Evidence) []string {
-	var lines []string
-	for _, step := range paste.Next(e) {
-		lines = append(lines, "# "+step.Why, step.Command)
-	}
-	return lines
-}
 
 func appendNew(list []string, items ...string) []string {
 	for _, item := range items {

@@ -64,7 +64,7 @@ func rssMeaning(row diagnose.Row) string {
 
 // Ledger lists the owners of used_memory, their total, and the steps from there to RSS.
 func Ledger(r *diagnose.Report) *Table {
-	t := &Table{Title: "Where the memory is", Obvious: true, Columns: []Column{{"Owner", Label}, {"Memory", Number}, {"Share", Number}, {"", Bar}, {"What it is", Words}}}
+	t := &Table{Title: "Where the memory is", Obvious: true, Columns: []Column{{"Held by", Label}, {"Memory", Number}, {"Share", Number}, {"", Bar}, {"What it is", Words}}}
 	e, used := r.Evidence, r.Evidence.Memory.Used.Value
 	if len(r.Ledger.Entries) == 0 {
 		t.Note = "Unknown: the source does not give used_memory."

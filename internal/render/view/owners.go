@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/diff"
@@ -37,8 +39,14 @@ func FamilyOwner(r *diagnose.Report, pattern string) Cell {
 	return ownersCell(owners)
 }
 
-// FindingOwners says whose the keys of a finding are; it is empty for one about the server as a whole.
-func FindingOwners(f *diagnose.Finding) string {
+// aboutAllKeys is the rules whose findings, where they name no family, are about all the keys together.
+var aboutAllKeys = []string{"memory-full", "no-maxmemory", "eviction-pressure", "policy-mismatch", "volatile-without-ttl", "missing-ttl", "cold-keys", "retention"}
+
+// FindingOwners says whose the keys of a finding are; it is empty for one that is not about keys.
+func FindingOwners(r *diagnose.Report, f *diagnose.Finding) string {
+	if len(f.Owners) == 0 && slices.Contains(aboutAllKeys, f.Rule) {
+		return largestOwners(r.NodeOf(f))
+	}
 	teams := slices.DeleteFunc(slices.Clone(f.Owners), func(owner string) bool { return owner == diagnose.Nobody })
 	var rest string
 	switch {
@@ -55,6 +63,29 @@ func FindingOwners(f *diagnose.Finding) string {
 	return "Owners: " + units.FirstFew(6, teams) + "." + rest
 }
 
+func largestOwners(r *diagnose.Report) string {
+	const named = 3
+	if r.Owners == nil {
+		return ""
+	}
+	totals := slices.Clone(r.Owners.Totals)
+	slices.SortStableFunc(totals, func(a, b diagnose.OwnerTotal) int { return cmp.Compare(b.Bytes.Value, a.Bytes.Value) })
+	var shares []string
+	for _, total := range totals[:min(named, len(totals))] {
+		share := units.Percent(Share(total.Bytes.Value, r.Evidence.Keyspace.Bytes.Value))
+		if total.Guessed {
+			share = "a guess: " + share
+		}
+		if total.Bytes.Value > 0 {
+			shares = append(shares, remark(cmp.Or(total.Name, "nobody"), share))
+		}
+	}
+	if len(shares) == 0 {
+		return ""
+	}
+	return "Largest owners, by the keys' memory: " + strings.Join(shares, ", ") + "."
+}
+
 // Owners totals the keys of each owner, and those of nobody. It is empty without owners.
 func Owners(r *diagnose.Report) *Table {
 	t := &Table{Title: "By owner", Columns: []Column{
@@ -69,7 +100,7 @@ func Owners(r *diagnose.Report) *Table {
 		t.Note = "Unknown: " + w.Unknown + "."
 		return t
 	}
-	var guessed, unmet []string
+	var guessed, unmet, unmatched []string
 	for i := range w.Totals {
 		total := &w.Totals[i]
 		doubt, noTTL, largest, growth, rate := bounds(total.Bytes), blank, blank, blank, blank
@@ -77,6 +108,8 @@ func Owners(r *diagnose.Report) *Table {
 			noTTL, largest = percent(total.NoTTLBytes.Value, total.Bytes.Value), text(FamilyName(total.Holdings[0].Family))
 		} else if total.Keys.High > 0 && !total.Guessed {
 			unmet = append(unmet, OwnerName(total.Name))
+		} else if total.Keys.High == 0 && total.Name != diagnose.Nobody && r.Evidence.Keyspace.Part == "" {
+			unmatched = append(unmatched, remark(total.Name, units.FirstFew(2, total.Patterns)))
 		}
 		if total.Bytes.High > 2*total.Bytes.Value {
 			doubt = text("up to " + units.Bytes(total.Bytes.High)).toned(Muted)
@@ -97,6 +130,9 @@ func Owners(r *diagnose.Report) *Table {
 	t.Note = joined(" ", growthPeriod(w), guessedOwners(guessed))
 	if len(unmet) > 0 {
 		t.Note = joined(" ", t.Note, "The sample met no key of "+units.FirstFew(4, unmet)+"; --full counts every key.")
+	}
+	if len(unmatched) > 0 {
+		t.Note = joined(" ", t.Note, "No key belongs to "+units.FirstFew(4, unmatched)+"; a pattern must match a whole name.")
 	}
 	t.dropSilentColumns()
 	return t
