@@ -8,6 +8,7 @@ import (
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
+	"github.com/rmemdiag/rmemdiag/internal/redis/keyslot"
 	"github.com/rmemdiag/rmemdiag/internal/redis/release"
 )
 
@@ -53,11 +54,19 @@ func (l *keyReader) listDatabases(ctx context.Context) error {
 		}
 		listed = []diagnose.Database{{Keys: keys}}
 	}
+	served := keyslot.Count
+	if l.model.TablesPerSlot() {
+		slots, err := l.servedSlots(ctx)
+		if err != nil {
+			return err
+		}
+		served = len(slots)
+	}
 	for _, line := range listed {
 		if line.Keys > 0 {
 			l.databases = append(l.databases, &database{
 				index: line.Index, keys: line.Keys, hasTTL: line.WithTTL.Or(1) > 0,
-				tableShares: l.shareTables(line), byName: map[string]*record{},
+				tableShares: l.shareTables(line, int64(served)), byName: map[string]*record{},
 			})
 		}
 	}
@@ -74,7 +83,7 @@ type tableShares struct {
 
 // shareTables prefers the server's own figures to the model's, since a table stays large after
 // deletions, is held twice while it grows, and puts off growing near maxmemory.
-func (l *keyReader) shareTables(db diagnose.Database) tableShares {
+func (l *keyReader) shareTables(db diagnose.Database, servedSlots int64) tableShares {
 	// More than this is a table about to shrink, which is no key's doing.
 	const most = 256
 	r := l.evidence.Source.Release()
@@ -91,7 +100,8 @@ func (l *keyReader) shareTables(db diagnose.Database) tableShares {
 		perKey, perTTL := share("main", db.Keys, fixedPerKey), share("expires", db.WithTTL.Value, fixedPerTTL)
 		return tableShares{perKey, perTTL, perKey + perTTL}
 	}
-	perKey, perTTL := l.model.Shares(db.Keys, db.WithTTL.Value)
+	// The model spreads keys over every slot. A shard's lie in fewer, and so share each slot's table among more.
+	perKey, perTTL := l.model.Shares(db.Keys*keyslot.Count/servedSlots, db.WithTTL.Value*keyslot.Count/servedSlots)
 	switch {
 	case !l.evidence.Memory.KeyTables.Known || r.Server == release.KeyDB || r.IsValkey() && r.AtLeast(8, 0) && r.Before(8, 1):
 		return tableShares{perKey, perTTL, perKey + perTTL}

@@ -46,13 +46,12 @@ func (l *keyReader) keysBySlot(ctx context.Context) ([]diagnose.Slot, error) {
 	if _, allowed, err := l.try(ctx, "CLUSTER", "COUNTKEYSINSLOT", 0); !allowed {
 		return nil, err
 	}
-	reply, _, err := l.try(ctx, "CLUSTER", "NODES")
+	slots, err := l.servedSlots(ctx)
 	if err != nil {
 		return nil, err
 	}
-	nodes, _ := reply.Text()
 	var counted []diagnose.Slot
-	for batch := range slices.Chunk(ownSlots(nodes), 4*l.pace.size(keysPerBatch)) {
+	for batch := range slices.Chunk(slots, 4*l.pace.size(keysPerBatch)) {
 		cmds := make([]redis.Cmder, len(batch))
 		for i, slot := range batch {
 			cmds[i] = redis.NewIntCmd(ctx, "CLUSTER", "COUNTKEYSINSLOT", slot)
@@ -67,6 +66,15 @@ func (l *keyReader) keysBySlot(ctx context.Context) ([]diagnose.Slot, error) {
 		}
 	}
 	return counted, nil
+}
+
+func (l *keyReader) servedSlots(ctx context.Context) ([]int, error) {
+	reply, _, err := l.try(ctx, "CLUSTER", "NODES")
+	if err != nil {
+		return nil, err
+	}
+	nodes, _ := reply.Text()
+	return ownSlots(nodes), nil
 }
 
 // ownSlots reads from CLUSTER NODES the slots that this node, or its primary, serves. In any doubt,
