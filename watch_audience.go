@@ -29,7 +29,7 @@ type audience struct {
 	// The rules are run only when somebody asks.
 	turn     sync.Mutex
 	report   *diagnose.Report
-	reported *recorder.Status
+	reported time.Time
 }
 
 func newAudience(j *job, r Recorder, plan *recorder.Options) *audience {
@@ -53,13 +53,20 @@ func offer[T any](to chan<- T, value T) {
 	}
 }
 
-// diagnosis returns the latest status, and a report that is older by at most so much.
+// diagnosis returns the latest status, and a report that is older by at most so much. One that is
+// wanted fresh is not kept, since it takes megabytes.
 func (a *audience) diagnosis(age time.Duration) (*recorder.Status, *diagnose.Report) {
 	a.turn.Lock()
 	defer a.turn.Unlock()
 	status := a.latest.Load()
-	if status != a.reported && (a.reported == nil || status.At.Sub(a.reported.At) >= age) {
-		a.report, a.reported = a.job.diagnose(status.Reading()), status
+	if status == nil {
+		return nil, nil
+	}
+	if age == 0 {
+		return status, a.job.diagnose(status.Reading())
+	}
+	if a.report == nil || status.At.Sub(a.reported) >= age {
+		a.report, a.reported = a.job.diagnose(status.Reading()), status.At
 	}
 	return status, a.report
 }

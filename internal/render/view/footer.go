@@ -37,7 +37,7 @@ func Looked(e *diagnose.Evidence) string {
 	if len(e.Assumed) > 0 {
 		assumed = "Assumed " + strings.Join(e.Assumed, ", ") + "."
 	}
-	return joined(" ", coverage(e), footprint(e.Footprint), read, assumed)
+	return joined(" ", coverage(e), footprint(e), read, assumed)
 }
 
 // Taken is when the evidence was gathered; empty when unknown.
@@ -73,7 +73,8 @@ func coverage(e *diagnose.Evidence) string {
 	return looked + "."
 }
 
-func footprint(f diagnose.Footprint) string {
+func footprint(e *diagnose.Evidence) string {
+	f := e.Footprint
 	var effects []string
 	if f.Commands > 0 {
 		effects = append(effects, "sent "+units.Plural(f.Commands, "command"))
@@ -89,6 +90,9 @@ func footprint(f diagnose.Footprint) string {
 	}
 	if len(effects) == 0 {
 		return ""
+	}
+	if e.Source.Recording {
+		return "That look " + strings.Join(effects, ", ") + "."
 	}
 	return "This run " + strings.Join(effects, ", ") + "."
 }

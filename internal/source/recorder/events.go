@@ -128,10 +128,8 @@ func (r *recorder) keepLastLook(t *track) {
 	if t.unkept != nil {
 		r.add(t, t.unkept, recording.OfEvent)
 	}
-	if t.look != nil && t.lookFlags == 0 {
-		r.file.Look(t.Track, t.lookAt, t.look, recording.OfEvent)
-	}
-	t.unkept, t.lookFlags = nil, recording.OfEvent
+	t.unkept = nil
+	r.file.KeepLook(t.Track)
 }
 
 // keep marks readings that have been saved already.

@@ -40,10 +40,8 @@ func newSchedule() schedule {
 // looks is those of one track.
 type looks struct {
 	looking bool
-	// look is the latest that succeeded, as it was recorded.
-	look      *diagnose.Evidence
-	lookAt    time.Time
-	lookFlags recording.Flags
+	// look is the latest that succeeded, lightened.
+	look *diagnose.Evidence
 	// looked is when the latest of any ended, cost the server time that it took, and cpuBefore the
 	// server's own figure as it began.
 	looked    time.Time
@@ -172,7 +170,8 @@ func (r *recorder) look(t *track, turns chan struct{}, flags recording.Flags, do
 
 func (r *recorder) noteLook(t *track, at time.Time, e *diagnose.Evidence, flags recording.Flags) {
 	r.Redactor.Evidence(e)
-	e.Reuse, t.look, t.lookAt, t.lookFlags = t.reuse, e, at, flags
+	e.Reuse = t.reuse
+	t.look = r.lighten(e)
 	r.file.Look(t.Track, at, e, flags)
 	if c := e.Reading().Capture; e.Keyspace != nil {
 		slices.SortStableFunc(c.Families, func(a, b diagnose.FamilySize) int { return cmp.Compare(b.Bytes.Value, a.Bytes.Value) })

@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,4 +75,21 @@ func (s *Status) Reading() source.Reading {
 		reading.Nodes = append(reading.Nodes, e)
 	}
 	return reading
+}
+
+// lighten returns what is held in memory of a look, which is one for each node. The file has all of it.
+func (r *recorder) lighten(look *diagnose.Evidence) *diagnose.Evidence {
+	const fewExamples = 2
+	light := *look
+	if light.Keyspace = nil; r.OnStatus == nil || look.Keyspace == nil {
+		return &light
+	}
+	k := *look.Keyspace
+	k.Families, light.Keyspace = slices.Clone(k.Families), &k
+	for i := range k.Families {
+		if f := &k.Families[i]; f.Bytes.Value < k.Bytes.Value/50 && len(f.Examples) > fewExamples {
+			f.Examples = slices.Clone(f.Examples[:fewExamples])
+		}
+	}
+	return &light
 }

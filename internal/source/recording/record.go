@@ -121,7 +121,12 @@ func encode[T body](h head, value *T) ([]byte, error) {
 	if len(text) > mostBytes {
 		return nil, fmt.Errorf("a record of %s is too large", units.Bytes(int64(len(text))))
 	}
-	record, order := packer().EncodeAll(text, make([]byte, headBytes, headBytes+len(text)/4)), binary.LittleEndian
+	return seal(h, packer().EncodeAll(text, make([]byte, headBytes, headBytes+len(text)/4))), nil
+}
+
+// seal fills in the first headBytes of a record.
+func seal(h head, record []byte) []byte {
+	order := binary.LittleEndian
 	copy(record, marker)
 	record[4], record[5], record[6] = byte(h.kind), byte(h.flags), h.level
 	order.PutUint32(record[8:], uint32(h.track))
@@ -129,7 +134,7 @@ func encode[T body](h head, value *T) ([]byte, error) {
 	order.PutUint32(record[20:], uint32(len(record)-headBytes))
 	order.PutUint32(record[24:], crc32.Checksum(record[headBytes:], castagnoli))
 	order.PutUint32(record[28:], crc32.Checksum(record[:28], castagnoli))
-	return record, nil
+	return record
 }
 
 // parseHead reads the first headBytes of a record.

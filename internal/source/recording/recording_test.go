@@ -16,6 +16,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/source"
 	"github.com/rmemdiag/rmemdiag/internal/source/snapshot"
+	"github.com/rmemdiag/rmemdiag/rules"
 )
 
 // The fixture is 16 s of Redis 7.2.11, in which a subscriber's buffer evicts 13,293 of 30,000 keys.
@@ -133,6 +134,35 @@ func FuzzExamine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, at string) {
 		if reading, err := examineBytes(data, at); err == nil && len(reading.Nodes) == 0 {
 			t.Error("neither evidence nor an error")
+		}
+	})
+}
+
+// Checksums keep FuzzExamine from the bodies of records, so this one seals what it changes.
+func FuzzBodies(f *testing.F) {
+	var records [][]byte
+	var heads []head
+	data := fixtureBytes(f)
+	_, err := contents{bytes.NewReader(data), int64(len(data))}.scan(f.Context(), func(h head, record []byte) error {
+		text, err := unpacker().DecodeAll(record[headBytes:], nil)
+		if !slices.ContainsFunc(heads, func(seen head) bool { return seen.kind == h.kind }) {
+			f.Add(uint8(len(records)), byte(h.kind), text)
+		}
+		records, heads = append(records, slices.Clone(record)), append(heads, h)
+		return err
+	})
+	must(f, err)
+	f.Add(uint8(0), byte(kindRoster), []byte("{}"))
+	f.Add(uint8(len(records)-1), byte(kindLook), []byte("null"))
+	f.Fuzz(func(t *testing.T, index uint8, of byte, text []byte) {
+		i, changed := int(index)%len(records), slices.Clone(records)
+		h := heads[i]
+		h.kind = kind(of)
+		changed[i] = seal(h, packer().EncodeAll(text, make([]byte, headBytes)))
+		for _, at := range []string{"", Start} {
+			if reading, err := examineBytes(append([]byte(firstLine), slices.Concat(changed...)...), at); err == nil {
+				diagnose.Run(rules.All(rules.Config{}), diagnose.Options{}, reading.Nodes...)
+			}
 		}
 	})
 }

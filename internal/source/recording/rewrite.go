@@ -63,7 +63,7 @@ func (w *Writer) thin(now time.Time, size int64) error {
 		return err
 	}
 	// Windows does not replace a file that is open.
-	_ = w.file.Close()
+	_, _ = w.awaitSync(), w.file.Close()
 	if err = os.Rename(thinned.path, w.path); err == nil {
 		w.size, w.first, w.newest = thinned.size, thinned.first, thinned.newest
 	}

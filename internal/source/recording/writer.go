@@ -3,12 +3,8 @@ package recording
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -39,73 +35,14 @@ type Writer struct {
 	// missed holds the tracks whose latest reading was lost.
 	missed  map[int]bool
 	waiting []byte
+	// roster is the latest, with which the file begins again if somebody empties it.
+	roster *Roster
+	// synced is when the latest sync began. While it is not waited for, syncing brings its result.
 	synced  time.Time
+	syncing chan error
 	// failedAt is when thinning last failed, and thinningErr why.
 	failedAt    time.Time
 	thinningErr error
-}
-
-// Append opens the recording at the path, or starts one. It leaves any other file alone.
-func Append(ctx context.Context, path string, limit int64) (*Writer, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if stat, err := os.Stat(path); err == nil && !stat.Mode().IsRegular() {
-		return nil, fmt.Errorf("cannot record to %s: it is not an ordinary file; choose another --output", path)
-	}
-	w := &Writer{path: path, limit: limit, levels: levels{}, newest: map[series]head{}, missed: map[int]bool{}}
-	err := w.open()
-	if err == nil {
-		if err = w.resume(ctx); err != nil {
-			_ = w.file.Close()
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot record to %s: %w; choose another --output", path, withoutPath(err))
-	}
-	return w, nil
-}
-
-func withoutPath(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
-}
-
-func (w *Writer) open() (err error) {
-	if w.file, err = os.OpenFile(w.path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
-		return err
-	}
-	if !lock(w.file) {
-		_ = w.file.Close()
-		return errors.New("another watch is writing it")
-	}
-	return nil
-}
-
-// resume finds the end of the last sound record, and drops what a crash left after it.
-func (w *Writer) resume(ctx context.Context) (err error) {
-	if w.size, err = w.file.Seek(0, io.SeekEnd); err != nil {
-		return err
-	}
-	if w.size == 0 {
-		return w.write([]byte(firstLine))
-	}
-	if err := w.contents().checkVersion(); err != nil {
-		return err
-	}
-	// What a killed thinning left.
-	_ = os.Remove(w.pendingPath())
-	found, err := w.contents().eachHead(ctx, func(h head) {
-		w.note(h)
-		w.levels[h.series()] = w.newest[h.series()].at
-	})
-	if err != nil {
-		return err
-	}
-	w.size = found.end
-	return w.file.Truncate(w.size)
 }
 
 func (w *Writer) contents() contents { return contents{w.file, w.size} }
@@ -126,7 +63,7 @@ func (w *Writer) Earlier(ctx context.Context, readings int) (*Roster, map[int]di
 		return nil, nil, nil
 	}
 	roster, err := load[Roster](w.contents(), w.newest[series{kind: kindRoster}])
-	if roster == nil {
+	if w.roster = roster; roster == nil {
 		return nil, nil, err
 	}
 	var end time.Time
@@ -147,7 +84,9 @@ func (w *Writer) NextTrack() (next int) {
 
 // Roster records who is followed from now on.
 func (w *Writer) Roster(at time.Time, roster *Roster, flags Flags) {
-	add(w, head{kind: kindRoster, flags: flags, at: at}, roster)
+	if add(w, head{kind: kindRoster, flags: flags, at: at}, roster); w != nil {
+		w.roster = roster
+	}
 }
 
 // State records what INFO says of a track, or why it does not answer.
@@ -158,6 +97,22 @@ func (w *Writer) State(track int, at time.Time, e *diagnose.Evidence, flags Flag
 // Look records a look at a track's keys.
 func (w *Writer) Look(track int, at time.Time, e *diagnose.Evidence, flags Flags) {
 	add(w, head{kind: kindLook, flags: flags, track: track, at: at}, e)
+}
+
+// KeepLook marks a track's latest look as OfEvent, once it proves to have come before one.
+func (w *Writer) KeepLook(track int) {
+	if w == nil {
+		return
+	}
+	h := w.newest[series{kindLook, track}]
+	if h.size == 0 || h.flags&OfEvent != 0 {
+		return
+	}
+	record := make([]byte, h.size)
+	if _, w.err = w.file.ReadAt(record, h.offset); w.err == nil {
+		h.flags |= OfEvent
+		w.save(h, seal(h, record))
+	}
 }
 
 // Reading records a reading. An earlier one can be given again as OfEvent, once it proves to have led up to one.
@@ -186,9 +141,12 @@ func add[T body](w *Writer, h head, value *T) {
 		h.level = w.levels.next(h.series(), h.at)
 	}
 	record, err := encode(h, value)
-	if w.err = err; err != nil {
-		return
+	if w.err = err; err == nil {
+		w.save(h, record)
 	}
+}
+
+func (w *Writer) save(h head, record []byte) {
 	if w.err = w.put(h, record); w.err != nil && h.flags&OfEvent != 0 && len(w.waiting) < mostWaiting && int64(len(w.waiting)+len(record)) < w.limit/4 {
 		w.waiting = append(w.waiting, record...)
 	}
@@ -196,6 +154,9 @@ func add[T body](w *Writer, h head, value *T) {
 
 // put writes the records that have been waiting for room, and then this one.
 func (w *Writer) put(h head, record []byte) error {
+	if err := w.beginAgainIfGone(h.at); err != nil {
+		return err
+	}
 	if err := w.makeRoom(h.at, int64(len(w.waiting)+len(record))); err != nil {
 		return err
 	}
@@ -210,8 +171,26 @@ func (w *Writer) put(h head, record []byte) error {
 	if err := w.append(h, record); err != nil || time.Since(w.synced) < syncEvery {
 		return err
 	}
-	w.synced = time.Now()
-	return w.file.Sync()
+	return w.sync()
+}
+
+// sync does not wait for the disk, which a server's own save can keep busy just when readings matter
+// most. It returns the error of the sync before.
+func (w *Writer) sync() error {
+	if w.syncing != nil && len(w.syncing) == 0 {
+		return nil
+	}
+	err, file, result := w.awaitSync(), w.file, make(chan error, 1)
+	w.synced, w.syncing = time.Now(), result
+	go func() { result <- file.Sync() }()
+	return err
+}
+
+func (w *Writer) awaitSync() (err error) {
+	if w.syncing != nil {
+		err, w.syncing = <-w.syncing, nil
+	}
+	return err
 }
 
 func (w *Writer) append(h head, record []byte) error {
@@ -254,7 +233,7 @@ func (w *Writer) Close() error {
 	if w == nil {
 		return nil
 	}
-	w.err = cmp.Or(w.err, w.file.Sync(), w.file.Close())
+	w.err = cmp.Or(w.err, w.awaitSync(), w.file.Sync(), w.file.Close())
 	return w.Err()
 }
 
