@@ -157,10 +157,29 @@ func (t *steps) surge(i int) int64 {
 		return 0
 	}
 	usual := t.usual(i, func(d *Delta) Maybe[int64] { return d.Evicted })
+	if usual == 0 {
+		usual = t.trickle(i)
+	}
 	if usual == 0 || float64(evicted) < factor*usual*t.deltas[i].Seconds {
 		return 0
 	}
 	return evicted
+}
+
+// trickle is the mean rate of evictions that have gone on for a while before a step, with pauses, as on a
+// full cache with few writes. It is 0 unless the step belongs to their spell.
+func (t *steps) trickle(i int) float64 {
+	s, first := t.Series, i
+	var evicted int64
+	for j := i - 1; j >= max(i-recentSteps, 1) && s[first-1].At.Sub(s[j].At) <= lull; j-- {
+		if n := t.deltas[j].Evicted.Value; n > 0 {
+			evicted, first = evicted+n, j
+		}
+	}
+	if span := s[i-1].At.Sub(s[first-1].At); span >= sudden {
+		return float64(evicted) / span.Seconds()
+	}
+	return 0
 }
 
 func (t *steps) notable(i int) int64 {
@@ -211,6 +230,10 @@ func (t *steps) swellings(kind EventKind, size func(*Reading) Maybe[int64]) (eve
 	for first := 0; first < len(s); first++ {
 		peak, noticed, last := first, -1, first-1
 		for last+1 < len(s) && excess(last+1) >= t.notable(last+1)/4 {
+			// The backlog that a first replica leaves behind stays for good.
+			if kind == EventReplicationBuffers && noticed >= 0 && excess(last+1) < excess(peak)/10 {
+				break
+			}
 			last++
 			if noticed < 0 && excess(last) >= max(t.notable(last), 2*eventBytes) {
 				noticed = last

@@ -33,15 +33,43 @@ func (s Series) followed() bool { return len(s) > trend.FewestPoints || s.Second
 
 // follow reads the past of the report's server, and projects its growth.
 func (r *Report) follow() {
-	e := r.Evidence
-	s := e.Readings
-	if r.trend = newTrend(e); r.trend != nil {
-		r.Forecast = r.trend.forecast(e)
+	e, s := *r.Evidence, r.Evidence.Readings
+	e.Readings = s.sinceResharding().withLastStatistics()
+	if r.trend = newTrend(&e); r.trend != nil {
+		r.Forecast = r.trend.forecast(&e)
 	}
 	if s.followed() {
 		r.History = &History{From: s[0].At, To: s[len(s)-1].At, Events: s.Events(), Trend: r.trend}
 		r.History.placeJump()
 	}
+}
+
+// sinceResharding leaves out the time up to the last move of slots, whose keys would pass for a leak.
+// A few slots do not matter.
+func (s Series) sinceResharding() Series {
+	first := len(s)
+	for first > 0 && s[first-1].Slots == s[len(s)-1].Slots {
+		first--
+	}
+	if slices.ContainsFunc(s[:first], func(r Reading) bool {
+		now := s[first].Slots
+		return r.Slots > 0 && max(r.Slots-now, now-r.Slots) > now/100
+	}) {
+		return s[first:]
+	}
+	return s
+}
+
+// withLastStatistics counts the commands' statistics as if they had been there all along. A first look
+// at a server adds a few hundred KiB of them, which is no growth.
+func (s Series) withLastStatistics() Series {
+	even := slices.Clone(s)
+	for i := range even {
+		if last := s[len(s)-1].CommandStatistics; last > 0 && s[i].CommandStatistics > 0 {
+			even[i].Used.Value += last - s[i].CommandStatistics
+		}
+	}
+	return even
 }
 
 // placeJump gives a step or a burst the time of its event, which is not blurred by the fit's bins.

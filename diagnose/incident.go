@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -21,6 +20,7 @@ type Incident struct {
 	Keys, Bytes, LostKeys, LostBytes int64
 	// Lost lists the families that shrank, most first.
 	Lost []FamilyChange
+	Intruders
 }
 
 type totals struct{ Evicted, RejectedWrites int64 }
@@ -115,10 +115,27 @@ func (e *Evidence) incident(harm Event, events []Event) Incident {
 			in.Cause, largest = new(event), taken
 		}
 	}
-	if in.LostBytes > 0 {
-		in.Lost = lostFamilies(e.familyCaptures(harm.Before, harm.Until), in.LostBytes/20)
+	if in.Cause != nil && in.Cause.Kind == EventJump {
+		in.Cause = wholeJump(*in.Cause, events)
 	}
+	e.findFamilies(&in, harm.Before)
 	return in
+}
+
+// wholeJump adds the jumps that came shortly before one, since a job writes in spurts.
+func wholeJump(jump Event, events []Event) *Event {
+	for _, e := range slices.Backward(events) {
+		if !e.Until.Before(jump.At) || e.Until.Before(jump.Before.Add(-lull)) {
+			continue
+		}
+		if e.Kind == EventDrop || e.Kind == EventRestart {
+			break
+		}
+		if e.Kind == EventJump {
+			jump.Before, jump.At, jump.Underway, jump.Bytes = e.Before, e.At, e.Underway, jump.Bytes+e.Bytes
+		}
+	}
+	return &jump
 }
 
 // roomTaken is how much less room an event left for the keys that were there.
@@ -132,26 +149,6 @@ func (e *Evidence) roomTaken(event Event) int64 {
 		}
 	}
 	return 0
-}
-
-// lostFamilies compares the first capture with each family's lowest, since a cache soon fills again.
-func lostFamilies(captures Series, least int64) (lost []FamilyChange) {
-	if len(captures) < 2 {
-		return nil
-	}
-	for _, then := range captures[0].families() {
-		low := then.Bytes
-		for i := range captures {
-			if bytes := captures[i].family(then.Pattern).Bytes; bytes.Value < low.Value {
-				low = bytes
-			}
-		}
-		if then.Bytes.Value-low.Value >= least && low.High < then.Bytes.Low {
-			lost = append(lost, FamilyChange{Pattern: then.Pattern, From: then.Bytes.Value, To: low.Value})
-		}
-	}
-	slices.SortStableFunc(lost, func(a, b FamilyChange) int { return cmp.Compare(b.From-b.To, a.From-a.To) })
-	return lost
 }
 
 // withPresentRates leaves out the evictions and refusals of an incident that is over. Spread over a

@@ -33,6 +33,10 @@ type Reading struct {
 	Keys               Maybe[int64] `json:"keys,omitzero"`
 	KeysWithTTL        Maybe[int64] `json:"keys_with_ttl,omitzero"`
 	Clients            Maybe[int64] `json:"clients,omitzero"`
+	// CommandStatistics is the part of Used that grows when a command is first called, by us too.
+	CommandStatistics int64 `json:"command_statistics,omitempty"`
+	// Slots is the number that a shard served, where the source follows that.
+	Slots int `json:"slots,omitempty"`
 	// Forking is set while a child process saves the data or rewrites the AOF.
 	Forking bool `json:"forking,omitempty"`
 
@@ -89,6 +93,7 @@ func (e *Evidence) Reading() Reading {
 		RejectedWrites: c.RejectedWrites, Hits: c.Hits, Misses: c.Misses, Inspections: e.inspections(), Forks: c.Forks,
 	}
 	r.Keys, r.KeysWithTTL = e.KeyCounts()
+	r.CommandStatistics = latencyHistogramBytes(e)
 	if e.Clients.ListedBytes.Known {
 		r.ClientBuffers = e.Clients.ListedBytes
 	}

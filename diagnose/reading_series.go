@@ -6,6 +6,8 @@ import (
 	"hash/fnv"
 	"slices"
 	"time"
+
+	"github.com/rmemdiag/rmemdiag/internal/redis/keyslot"
 )
 
 // Series is the readings of one server, oldest first, at any steps.
@@ -40,8 +42,8 @@ func (s Series) stepAround(i int) time.Duration {
 	return slices.Min(steps)
 }
 
-// sumSeries adds up the nodes at the first one's times. A time at which any node was not read is
-// left out, since its share would pass for a fall.
+// sumSeries adds up the nodes at the times of the one that was followed for longest. A time at which some
+// of the data was not read is left out, since its share would pass for a fall.
 func sumSeries(nodes []*Evidence) Series {
 	if len(nodes) == 1 {
 		return nodes[0].Readings
@@ -50,37 +52,50 @@ func sumSeries(nodes []*Evidence) Series {
 		return nil
 	}
 	var sum Series
-	var previous []Reading
-	var restarts, resets int
-	for _, first := range nodes[0].Readings {
-		parts := readingsAt(nodes, first.At)
-		if parts == nil {
+	var restarts, resets, slots int
+	for _, node := range nodes {
+		slots += node.Readings[len(node.Readings)-1].Slots
+	}
+	previous := make([]*Reading, len(nodes))
+	oldest := slices.MinFunc(nodes, func(a, b *Evidence) int { return a.Readings[0].At.Compare(b.Readings[0].At) })
+	for _, first := range oldest.Readings {
+		found := readingsAt(nodes, first.At, min(slots, keyslot.Count))
+		if found == nil {
 			continue
 		}
-		// One node's fall can hide in the sum, so each is looked at by itself.
-		for i := range previous {
-			if d := Between(previous[i], parts[i]); !d.SameProcess() {
+		var parts []Reading
+		for i, part := range found {
+			if part == nil {
+				continue
+			}
+			// One node's fall can hide in the sum, so each is looked at by itself.
+			if d := Between(*cmp.Or(previous[i], part), *part); !d.SameProcess() {
 				restarts++
 			} else if d.CountersReset {
 				resets++
 			}
+			parts, previous[i] = append(parts, *part), part
 		}
 		total := sumReadings(parts)
-		total.RunID, total.Resets = jointID(parts, restarts), resets
-		sum, previous = append(sum, total), parts
+		total.At, total.RunID, total.Resets = first.At, jointID(parts, restarts), resets
+		sum = append(sum, total)
 	}
 	return sum
 }
 
-func readingsAt(nodes []*Evidence, at time.Time) (parts []Reading) {
-	for _, node := range nodes {
-		i := node.Readings.Nearest(at)
-		if node.Readings[i].At.Sub(at).Abs() > node.Readings.stepAround(i) {
-			return nil
+// readingsAt returns each node's reading of a time, or nil unless they hold all the data. Where the slots
+// are known, they tell that: a shard may not have joined yet, or one that has left may have had some.
+func readingsAt(nodes []*Evidence, at time.Time, slots int) []*Reading {
+	found, served := make([]*Reading, len(nodes)), 0
+	for n, node := range nodes {
+		if i := node.Readings.Nearest(at); node.Readings[i].At.Sub(at).Abs() <= node.Readings.stepAround(i) {
+			found[n], served = &node.Readings[i], served+node.Readings[i].Slots
 		}
-		parts = append(parts, node.Readings[i])
 	}
-	return parts
+	if served == 0 && slices.Contains(found, nil) || served > 0 && served < slots {
+		return nil
+	}
+	return found
 }
 
 // jointID is a run id for several nodes, which changes when any of them restarts.
@@ -98,7 +113,7 @@ func sumReadings(parts []Reading) Reading {
 		return append(r.levels(), counters[:]...)
 	}
 	sum := parts[0]
-	sum.ReplicationID, sum.Replica, sum.Capture = "", Maybe[bool]{}, sumCaptures(parts)
+	sum.ReplicationID, sum.Replica, sum.Slots, sum.Capture = "", Maybe[bool]{}, 0, sumCaptures(parts)
 	totals := figures(&sum)
 	for _, part := range parts[1:] {
 		unlimited := sum.MaxMemory.Value == 0 || part.MaxMemory.Value == 0
@@ -109,7 +124,7 @@ func sumReadings(parts []Reading) Reading {
 			sum.MaxMemory.Value = 0
 		}
 		sum.UptimeSeconds = Maybe[int64]{min(sum.UptimeSeconds.Value, part.UptimeSeconds.Value), sum.UptimeSeconds.Known && part.UptimeSeconds.Known}
-		sum.Forking = sum.Forking || part.Forking
+		sum.Forking, sum.CommandStatistics = sum.Forking || part.Forking, sum.CommandStatistics+part.CommandStatistics
 	}
 	return sum
 }

@@ -18,7 +18,7 @@ const idPastIncident = "past-incident"
 func init() {
 	register(rule{
 		id: idPastIncident, topic: diagnose.TopicCapacity, run: checkPastIncident,
-		summary: "Keys that were evicted or writes refused earlier: when, what came first, and what was lost",
+		summary: "Evictions, refused writes or a crash that came earlier: when, what came first, and what was lost",
 	})
 }
 
@@ -47,11 +47,16 @@ func checkPastIncident(p *pass) {
 	for _, cause := range causes {
 		findings = append(findings, incidentFinding(p, byCause[cause]))
 	}
+	if climbs := p.Climbs(p.History.Events); len(climbs) > 0 {
+		findings = append(findings, restartFinding(p, climbs))
+	}
 	p.reportWorst(findings)
 }
 
 func causeOf(in *diagnose.Incident) string {
 	switch c := in.Cause; {
+	case len(in.Grew) > 0:
+		return in.Grew[0].Pattern
 	case c == nil:
 		return ""
 	case c.Client != nil:
@@ -92,7 +97,7 @@ func incidentFinding(p *pass, incidents []diagnose.Incident) diagnose.Finding {
 		Evidence: []string{detail, describeLoss(p, &in), describeOrder(p, &in)},
 		Fixes:    fixes, Explains: []string{idPastPeak},
 	}
-	for _, f := range in.Lost {
+	for _, f := range slices.Concat(in.Grew, in.Lost) {
 		finding.Families = append(finding.Families, f.Pattern)
 	}
 	if len(incidents) > 1 {
@@ -109,53 +114,6 @@ func describeHarm(in *diagnose.Incident) string {
 		return prose.When(n > 0, units.Plural(n, noun)+prose.When(n == 1, " was ")+prose.When(n > 1, " were ")+verb)
 	}
 	return prose.Join(" and ", were(in.Evicted, "key", "evicted"), were(in.Refused, "write", "refused"))
-}
-
-// describeCause gives the cause as a clause for the title and as a sentence, with its fixes.
-func describeCause(p *pass, in *diagnose.Incident) (clause, sentence string, fixes []diagnose.Fix) {
-	c := in.Cause
-	if c == nil {
-		if in.LostBytes > in.Bytes/10 {
-			return "", "Memory then fell well below the limit, so something other than keys had taken the room and left. That is usually a client's buffer; these readings do not show it.",
-				[]diagnose.Fix{limitAllClients(p), watchNextTime(p)}
-		}
-		return "memory reached the limit", "", []diagnose.Fix{p.fix.RaiseLimit()}
-	}
-	bytes, lasted := units.Bytes(c.Bytes), fmt.Sprintf("from %s to %s", p.History.Clock(c.At), p.History.Clock(c.Until))
-	if c.Until.Equal(c.At) {
-		lasted = "at " + p.History.Clock(c.At)
-	}
-	switch {
-	case c.Kind == diagnose.EventClientBuffers && c.Client != nil:
-		client := *c.Client
-		gone := p.Clients.Largest.Known && !slices.ContainsFunc(p.Clients.Largest.Value, func(now diagnose.Client) bool { return now.ID == client.ID })
-		name := units.Name(cmp.Or(string(client.Name), client.Addr))
-		sentence = fmt.Sprintf("%s, %s, held up to %s of buffers %s (last command %s). %s", clientRole(client), prose.Client(client), units.Bytes(client.TotalBytes), lasted,
-			units.Name(client.LastCommand), cmp.Or(prose.When(gone, "It has since gone or caught up."), "That has passed."))
-		return "the buffer of client " + name + " filled the server", sentence, []diagnose.Fix{limitBuffer(p, client), limitAllClients(p),
-			p.fix.ByHand("Find out why "+name+" fell behind", "Its buffer counts against maxmemory, so keys are evicted or writes refused in its place.")}
-	case c.Kind == diagnose.EventClientBuffers:
-		return "client buffers filled the server", fmt.Sprintf("Client buffers held up to %s %s. These readings do not name the clients.", bytes, lasted),
-			[]diagnose.Fix{limitAllClients(p), watchNextTime(p)}
-	case c.Kind == diagnose.EventReplicationBuffers:
-		replica := ""
-		if c.Client != nil {
-			replica = ", for the replica " + prose.Client(*c.Client)
-		}
-		return "replication buffers grew", fmt.Sprintf("Replication buffers held up to %s %s%s.", bytes, lasted, replica),
-			[]diagnose.Fix{p.fix.ByHand("Find out why the replica fell behind or synced again", "Look at its log and its link for that time."), p.fix.RaiseLimit()}
-	case c.Kind == diagnose.EventAOFBuffer:
-		return "the AOF buffer grew", fmt.Sprintf("The AOF buffer held up to %s %s.", bytes, lasted),
-			[]diagnose.Fix{p.fix.ByHand("Find out why the disk fell behind", "Look for a rewrite, or another user of the disk, at that time.")}
-	case c.Kind == diagnose.EventLimitChanged:
-		return "the limit was lowered", "maxmemory was set to " + bytes + ", below what was in use.", nil
-	}
-	return "a jump of " + bytes + " filled the server", fmt.Sprintf("The data rose by %s %s.", bytes, lasted),
-		[]diagnose.Fix{p.fix.ByHand("Find the job that wrote at that time", "Have it write less at once, or keep room for it."), p.fix.RaiseLimit()}
-}
-
-func watchNextTime(p *pass) diagnose.Fix {
-	return p.fix.ByHand("Record the server, to name the client next time", "rmemdiag watch lists the clients as soon as buffers swell.")
 }
 
 func describeLoss(p *pass, in *diagnose.Incident) string {

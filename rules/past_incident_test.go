@@ -52,7 +52,7 @@ func TestALoadThatHadWritesRefused(t *testing.T) {
 		}
 	})
 	report := watchFor(t, server, 40*time.Second)
-	wantOnly(t, report, idPastIncident, diagnose.Warning, "a jump of", "writes were refused", "the jump in data")
+	wantOnly(t, report, idPastIncident, diagnose.Warning, "import:* filled the server", "writes were refused", "the jump in data")
 }
 
 func TestWhatCameFirst(t *testing.T) {

@@ -99,6 +99,9 @@ func TestANewShardIsFollowed(t *testing.T) {
 		t.Errorf("%d nodes and then %d, lacking %q, with %d keys", len(before.Nodes), len(after.Nodes), after.Lacks(), after.Total().Keyspace.Keys.Value)
 	}
 	wantText(t, strings.Join(after.Total().Notes, " "), "Slots moved")
+	if sum := after.Total().Readings; sum.Seconds() < 59 || sum[0].Keys.Value != 500 {
+		t.Errorf("the sum covers %v s, from %d keys", sum.Seconds(), sum[0].Keys.Value)
+	}
 }
 
 func TestASentinelsNewMasterIsFollowed(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 	stateShare = 0.01
 	// ratesOver is the time that a state's rates cover.
 	ratesOver = time.Minute
+	// fewestForGrowth is the number of steps between readings that can tell growth from one jump.
+	fewestForGrowth = 6
 )
 
 // track follows one dataset or shard, whichever server holds it.
@@ -134,7 +136,7 @@ func (r *recorder) noteAnswer(t *track, at time.Time, e *diagnose.Evidence, capt
 			t.hits, t.misses = t.hits+change.Hits.Value, t.misses+change.Misses.Value
 		}
 	}
-	reading.At, reading.StepSeconds = at, r.Interval.Seconds()
+	reading.At, reading.StepSeconds, reading.Slots = at, r.Interval.Seconds(), t.Shard.Slots
 	if captured != nil {
 		captured.Clients, reading.Capture = cmp.Or(reading.Capture, captured).Clients, captured
 	}
@@ -189,6 +191,9 @@ func (t *track) addRates(e *diagnose.Evidence, reading diagnose.Reading) {
 		// The bytes of our own questions would pass for those of writes.
 		if asked := reading.Inspections.Value - first.reading.Inspections.Value; asked*10 > reading.Commands.Value-first.reading.Commands.Value {
 			e.Rates.InputBytes = diagnose.Maybe[float64]{}
+		}
+		if len(t.recent) <= fewestForGrowth {
+			e.Rates.UsedMemory = diagnose.Maybe[float64]{}
 		}
 	}
 	if n := len(t.marks); n == 0 || reading.At.Sub(t.marks[n-1].reading.At) >= stateEvery {
