@@ -17,7 +17,8 @@ func WithCommandFlags(words ...string) Option { return func(s *settings) { s.com
 // origin is how a command line names a source again, without a password.
 type origin struct {
 	parts []originPart
-	flags []string
+	// checkFlags are those that only check has.
+	flags, checkFlags []string
 }
 
 // originPart is one file or server.
@@ -31,7 +32,14 @@ type originPart struct {
 
 // newOrigin takes names that classify has accepted.
 func (s settings) newOrigin(names []string) origin {
-	o := origin{flags: slices.Clone(s.commandFlags)}
+	var o origin
+	for _, word := range s.commandFlags {
+		if strings.HasPrefix(word, "--history") {
+			o.checkFlags = append(o.checkFlags, word)
+		} else {
+			o.flags = append(o.flags, word)
+		}
+	}
 	if s.shards {
 		o.flags = append(o.flags, "--shards")
 	}

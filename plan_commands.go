@@ -100,7 +100,8 @@ func (j *job) checkCommand(o origin) string {
 	for _, pair := range j.replay.Workload {
 		add(true, "--workload", pair)
 	}
-	add(j.sampling.ReadMembers, "--read-members")
+	add(j.sampling.ReadMembers && (!named || !slices.Contains(o.flags, "--read-members")), "--read-members")
+	add(named, o.checkFlags...)
 	add(j.sampling.Full, "--full")
 	add(j.sampling.Budget != DefaultBudget, "--budget", j.sampling.Budget.String())
 	add(j.sampling.Observe != DefaultObserve, "--observe", j.sampling.Observe.String())

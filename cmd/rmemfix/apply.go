@@ -11,7 +11,6 @@ import (
 	"github.com/rmemdiag/rmemdiag/cmd/internal/cli"
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/apply"
-	"github.com/rmemdiag/rmemdiag/internal/shell"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
@@ -59,7 +58,7 @@ itself. Each change is journaled before it is made. Run again, it resumes.
 			case outcome.Already:
 				s.print("This plan has been applied already. For the keys written since, make a new one.")
 			default:
-				s.print(s.outcomeLines(outcome, time.Since(began))...)
+				s.print(s.outcomeLines(outcome, time.Since(began), s.arguments(cmd))...)
 			}
 			return nil
 		},
@@ -106,6 +105,9 @@ func (s *session) previewLines(p apply.Preview) []string {
 	if lines = append(lines, row("Journal", journal)); p.Lasting != nil {
 		lines = append(lines, row("No undo", "for "+units.List(p.Lasting...)))
 	}
+	for _, warning := range p.Warnings {
+		lines = append(lines, row("Beware", warning))
+	}
 	return append(lines, "")
 }
 
@@ -134,6 +136,9 @@ func taskLines(t apply.TaskState) []string {
 	if c.Spare != nil {
 		lines = append(lines, row("Spares", units.FirstFew(8, names(c.Spare))))
 	}
+	if t.Strangers > 0 {
+		lines = append(lines, row("", "The plan did not know of "+units.Plural(t.Strangers, "key")+" there, named unlike the family's own"))
+	}
 	return lines
 }
 
@@ -160,7 +165,7 @@ func changed(o apply.Outcome) string {
 	return units.List(parts...) + " changed"
 }
 
-func (s *session) outcomeLines(o apply.Outcome, took time.Duration) []string {
+func (s *session) outcomeLines(o apply.Outcome, took time.Duration, arguments string) []string {
 	what := ", with " + changed(o)
 	if len(o.Tasks) == 1 && o.Tasks[0].Change.Kind == diagnose.ReclaimExpired {
 		what = ""
@@ -180,5 +185,5 @@ func (s *session) outcomeLines(o apply.Outcome, took time.Duration) []string {
 	if o.Settings > 0 {
 		lines = append(lines, "A restart undoes a setting: run CONFIG REWRITE, or edit the config file.")
 	}
-	return append(lines, fmt.Sprintf("Next: rmemfix verify %[1]s, or to go back rmemfix undo %[1]s", shell.Words(s.path)))
+	return append(lines, "To check it:  rmemfix verify "+arguments, "To go back:   rmemfix undo "+arguments)
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/plan"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 	"github.com/rmemdiag/rmemdiag/internal/render/view"
+	"github.com/rmemdiag/rmemdiag/internal/shell"
 	"github.com/rmemdiag/rmemdiag/rules"
 )
 
@@ -90,6 +93,32 @@ func (s *session) open(ctx context.Context, args []string) (err error) {
 		return rules.WayToSet(source.Evidence.Source, setting, value)
 	}
 	return nil
+}
+
+// arguments lets another command reach the same plan, journal and servers. They hold no password.
+func (s *session) arguments(cmd *cobra.Command) string {
+	words := []string{s.path}
+	if strings.HasPrefix(s.path, "-") {
+		words[0] = "./" + s.path
+	}
+	for _, server := range s.Servers {
+		words = append(words, server.URL())
+	}
+	if s.Login.User != "" {
+		words = append(words, "--user", s.Login.User)
+	}
+	for _, name := range []string{"journal", "password-file", "cacert", "cert", "key", "sni", "sentinel", "sentinel-user"} {
+		if cmd.Flags().Changed(name) {
+			words = append(words, "--"+name, cmd.Flag(name).Value.String())
+		}
+	}
+	if s.Login.Insecure {
+		words = append(words, "--insecure")
+	}
+	if !slices.Contains([]string{"", os.Getenv("REDISCLI_AUTH"), os.Getenv("VALKEYCLI_AUTH")}, s.Login.Password) && !cmd.Flags().Changed("password-file") {
+		words = append(words, "--askpass")
+	}
+	return shell.Words(words...)
 }
 
 func readPlan(path string) (*plan.Plan, error) {

@@ -194,7 +194,7 @@ func TestThePlanAndJournalOfVersion1(t *testing.T) {
 	}
 	damaged := slices.Clone(journal)
 	damaged[len(damaged)-20] ^= 1
-	with("old.journal", damaged).sees("The journal is damaged", exitDone, undo...)
+	with("old.journal", damaged).sees("the journal is damaged", exitFailure, undo...)
 
 	text := read("version1.json")
 	for _, content := range [][]byte{text, append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))...)} {

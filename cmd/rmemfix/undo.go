@@ -48,11 +48,14 @@ cannot come back. Run again, it resumes.
 			case err != nil && !reversal.Begun:
 				return explain(ctx, err, nothingChanged)
 			case reversal.Already:
-				s.print("This plan has been undone already.")
+				s.print(append([]string{"This plan has been undone already."}, earlierLines(reversal)...)...)
 				return nil
 			}
 			if s.print(reversalLines(reversal)...); err != nil {
 				return explain(ctx, err, "Run the same command to resume.")
+			}
+			if reversal.DamagedAt > 0 {
+				return fmt.Errorf("the journal is damaged at byte %d, so any later changes are not undone; use a copy of it, if you have one", reversal.DamagedAt)
 			}
 			return nil
 		},
@@ -82,6 +85,13 @@ func reversalLines(r apply.Reversal) []string {
 	}
 	if r.LostFile != "" {
 		lines = append(lines, "All that cannot come back is listed in "+r.LostFile+".")
+	}
+	return append(lines, earlierLines(r)...)
+}
+
+func earlierLines(r apply.Reversal) (lines []string) {
+	for _, path := range r.Earlier {
+		lines = append(lines, "An earlier run is not undone. To undo it too, give "+path+" in place of the plan.")
 	}
 	return lines
 }

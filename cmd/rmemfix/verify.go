@@ -114,6 +114,8 @@ func verificationLines(v *apply.Verification) []string {
 	conclusion := "Nothing that could be checked goes against the prediction."
 	if parts(v) {
 		conclusion = "The server has not done as predicted."
+	} else if v.Full {
+		conclusion = "Nothing that could be checked goes against the prediction, but memory is still full."
 	}
 	return slices.Concat(lines, []string{"", conclusion}, notes)
 }

@@ -27,6 +27,8 @@ type Preview struct {
 	JournalBytes int64
 	// Lasting lists what undo cannot bring back.
 	Lasting []string
+	// Warnings are sentences on what can stop the work, or hold up the server.
+	Warnings []string
 }
 
 // TaskState is one change to keys, and how far it has come.
@@ -40,6 +42,8 @@ type TaskState struct {
 	Changed, LeftAlone int64
 	Phrase             string
 	Examples           []diagnose.Name
+	// Strangers counts the keys of other families that the plan did not know of. Change spares them.
+	Strangers int64
 }
 
 // Outcome is how far a plan has been applied.
@@ -195,6 +199,9 @@ func (r *run) review(ctx context.Context, j *journal, resuming bool) error {
 		if preview.Settings, err = r.checkSettings(ctx); err == nil {
 			err = r.checkPermissions(ctx, j.start.Tallies)
 		}
+		if err == nil {
+			preview.Warnings, err = r.consumerWarnings(ctx)
+		}
 		return err
 	})
 	if err != nil {
@@ -215,6 +222,7 @@ func (r *run) review(ctx context.Context, j *journal, resuming bool) error {
 	if err := checkDisk(filepath.Dir(r.Journal), preview.JournalBytes); err != nil {
 		return err
 	}
+	preview.Warnings = append(preview.Warnings, r.roomWarnings(j)...)
 	preview.Servers, preview.JournalBytes = r.serverNames(), preview.JournalBytes+j.size
 	return r.Ask(preview)
 }
@@ -229,7 +237,9 @@ func (r *run) serverNames() (names []string) {
 func (r *run) states(j *journal) []TaskState {
 	states := make([]TaskState, len(r.tasks))
 	for i, t := range r.tasks {
-		states[i] = TaskState{Change: t.Change, Doing: t.doing, Keys: j.start.Tallies[i].Keys, Examples: j.start.Tallies[i].Examples}
+		found := j.start.Tallies[i]
+		states[i] = TaskState{Change: t.Change, Doing: t.doing, Keys: found.Keys, Examples: found.Examples, Strangers: found.Strangers.Keys}
+		states[i].Change.Spare = slices.Concat(found.Strangers.Patterns, t.Spare)
 	}
 	for _, s := range j.steps {
 		var changed int64
@@ -263,7 +273,7 @@ func (r *run) anyOwed() bool {
 // carryOut does what is left. It ends only when the servers that are primaries at its end have it all.
 func (r *run) carryOut(ctx context.Context) error {
 	// A limit falls only once the keys have made what room they will.
-	if err := r.applySettings(ctx, func(n *node, c plan.Change) bool { return turnOf(n, c) <= 0 }); err != nil {
+	if err := r.applySettings(ctx, func(n *node, c plan.Change) bool { return turnOf(n, c) <= 0 }, func(error) {}); err != nil {
 		return err
 	}
 	if err := r.doSteps(ctx); err != nil {
@@ -275,7 +285,8 @@ func (r *run) carryOut(ctx context.Context) error {
 	if r.anyOwed() {
 		return errMoved
 	}
-	if err := r.applySettings(ctx, func(*node, plan.Change) bool { return true }); err != nil {
+	missed := func(err error) { r.Say(replicaMissed(err) + ".") }
+	if err := r.applySettings(ctx, func(*node, plan.Change) bool { return true }, missed); err != nil {
 		return err
 	}
 	readings, err := r.readings()
@@ -307,5 +318,8 @@ func (r *run) settle(ctx context.Context) error {
 	if r.watched {
 		return r.connect(ctx)
 	}
-	return r.refreshAll()
+	if err := r.refreshAll(); err != nil {
+		return err
+	}
+	return r.awaitHandover(ctx)
 }

@@ -82,6 +82,11 @@ func (r *run) connect(ctx context.Context) error {
 		return cmp.Or(failure, fmt.Errorf("the plan was made from %s, which does not say where the server is; name the server after the plan", r.plan.Server.Name))
 	}
 	r.connected = true
+	if err := r.awaitHandover(ctx); mayPass(err) {
+		return r.connect(ctx)
+	} else if err != nil {
+		return err
+	}
 	return r.remember()
 }
 

@@ -154,11 +154,11 @@ func (d deletion) goesInSteps(ctx context.Context, p place, e *entry) (bool, err
 }
 
 func (d deletion) needs(p place, key string) [][]any {
-	needs := [][]any{{"UNLINK", key}}
+	needs := [][]any{{"UNLINK", key}, {"OBJECT", "IDLETIME", key}, {"OBJECT", "REFCOUNT", key}}
 	if p.NoBackup && !d.conditional() {
 		return needs
 	}
-	needs = append(append(needs, p.scriptNeeds(key)...), []any{"OBJECT", "IDLETIME", key}, []any{"OBJECT", "FREQ", key}, []any{"OBJECT", "REFCOUNT", key})
+	needs = append(append(needs, p.scriptNeeds(key)...), []any{"OBJECT", "FREQ", key})
 	for _, name := range d.ListedIn {
 		c := string(name)
 		needs = append(needs, [][]any{{"TYPE", c}, {"SISMEMBER", c, ""}, {"ZSCORE", c, ""}, {"HEXISTS", c, ""}, {"LPOS", c, ""}}...)
@@ -170,15 +170,20 @@ func (d deletion) needs(p place, key string) [][]any {
 }
 
 func (d deletion) apply(ctx context.Context, w *work, keys []string) (err error) {
+	if !d.conditional() && len(w.unsavedAt) > 0 {
+		if keys, err = w.withoutRemade(ctx, keys); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(keys) == 0:
 		return nil
 	case w.NoBackup && !d.conditional() && w.slots == nil:
 		return unlinkTogether(ctx, w, keys)
 	case w.NoBackup && !d.conditional():
-		return w.commit(ctx, "unlink", named(keys), func(e entry) *call { return command("UNLINK", e.Key) })
+		return w.commit(ctx, "unlink", w.unsaved(keys), func(e entry) *call { return command("UNLINK", e.Key) })
 	case w.NoBackup:
-		return w.commit(ctx, "delete", named(keys), func(e entry) *call {
+		return w.commit(ctx, "delete", w.unsaved(keys), func(e entry) *call {
 			return d.call(w.place, e.Key, deleteCall{mode: "delete", idle: d.idleFor(w, e.Key)})
 		})
 	}
@@ -211,25 +216,6 @@ func (d deletion) apply(ctx context.Context, w *work, keys []string) (err error)
 		}
 	}
 	return d.deleteSmall(ctx, w, small)
-}
-
-func unlinkTogether(ctx context.Context, w *work, keys []string) error {
-	if err := w.announce(named(keys)); err != nil {
-		return err
-	}
-	var outcome result
-	for len(keys) > 0 {
-		some := keys[:min(w.pace.size("unlink"), len(keys))]
-		c := &call{key: some[0], words: append(make([]any, 0, len(some)+1), "UNLINK"), writes: true, items: len(some)}
-		for _, key := range some {
-			c.words = append(c.words, key)
-		}
-		if err := w.send(ctx, "unlink", c); err != nil {
-			return err
-		}
-		keys, outcome.Changed = keys[len(some):], outcome.Changed+c.number()
-	}
-	return w.conclude(ctx, outcome)
 }
 
 // beforeTouching journals which keys are idle, on a server where saving them makes them look used.

@@ -28,6 +28,8 @@ type group struct {
 	// view and slots are set for a cluster.
 	view  cluster.View
 	slots []*node
+	// detached holds the addresses of former replicas that have stayed primaries beside this one.
+	detached []string
 }
 
 func (g *group) close() {

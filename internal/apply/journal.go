@@ -321,6 +321,17 @@ func (j *journal) publish(path string) (earlier string, err error) {
 	return earlier, syncFolder(filepath.Dir(path))
 }
 
+func earlierJournals(path string) (paths []string) {
+	for i := 1; exists(fmt.Sprintf("%s.%d", path, i)); i++ {
+		if j, err := openJournal(fmt.Sprintf("%s.%d", path, i), false); err == nil {
+			if j.close(); !j.reversed {
+				paths = slices.Insert(paths, 0, j.path)
+			}
+		}
+	}
+	return paths
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

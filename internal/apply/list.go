@@ -26,7 +26,8 @@ type tally struct {
 	// Probes are keys from all over the list, to test permissions on.
 	Probes []diagnose.Name `json:"probes"`
 	// Large holds a key of each type that is to be saved in steps.
-	Large map[string]diagnose.Name `json:"large,omitempty"`
+	Large     map[string]diagnose.Name `json:"large,omitempty"`
+	Strangers strangers                `json:"strangers,omitzero"`
 }
 
 func (t *tally) count(e *entry) {
@@ -111,7 +112,7 @@ func (p place) list(ctx context.Context, j *journal, next batch, found *tally) e
 	if t.Kind == diagnose.ReclaimExpired {
 		return flush()
 	}
-	err := p.eachOwned(ctx, &t.Change, filepath.Dir(p.Journal), func(keys []string) error {
+	err := p.eachOwned(ctx, &t.Change, filepath.Dir(p.Journal), &found.Strangers, func(keys []string) error {
 		found.Family += int64(len(keys))
 		p.Progress("Counting "+t.target(), found.Family, 0)
 		picked, err := t.pick(ctx, p, keys)

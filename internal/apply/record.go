@@ -99,7 +99,7 @@ func tornOrDamaged(file io.ReaderAt, at, size int64) error {
 type form int64
 
 const (
-	// nameOnly is a key that is listed, or deleted with no backup.
+	// nameOnly is a key that is listed.
 	nameOnly form = iota
 	// dumped has the type and the DUMP in Data.
 	dumped
@@ -113,9 +113,11 @@ const (
 	member
 	// streamPart is something of a stream that Data describes.
 	streamPart
+	// unsaved is a key that is deleted with no backup, after the time From.
+	unsaved
 )
 
-var leastData = [...]int{dumped: 2, copied: 2, member: 3, streamPart: 3}
+var leastData = [...]int{dumped: 2, copied: 2, member: 3, streamPart: 3, unsaved: 0}
 
 // entry is one change to one key, with what it takes to reverse it.
 type entry struct {
@@ -204,7 +206,7 @@ func decodeBatch(body []byte) (b batch, err error) {
 				e.Data = append(e.Data, text())
 			}
 		}
-		if e.Form < nameOnly || e.Form > streamPart || len(e.Data) < leastData[e.Form] {
+		if e.Form < nameOnly || e.Form > unsaved || len(e.Data) < leastData[e.Form] {
 			err = errDamaged
 		}
 		b.Entries = append(b.Entries, e)

@@ -52,24 +52,71 @@ func (w *work) roomForTTLs(keys []string) error {
 		if !n.loaded[expireScript] {
 			cost += firstUse
 		}
-		if !limited || cost <= room || w.PastLimit {
-			continue
+		if harm := w.harmOfTTLs(n, w.journal); limited && cost > room && harm != "" {
+			return fmt.Errorf("%s: %w: %s is left and the next TTLs can take %s, so %s; %s",
+				n.target, errNoRoom, units.Bytes(max(room, 0)), units.Bytes(cost), harm, wayToRoom(n, max(cost, w.costOfTTLs(n, w.journal))))
 		}
-		others, policy := w.journal.start.Bystanders, n.policy()
-		// A plan that chooses the policy or the limit names all that can be evicted.
-		namesAll := len(w.plan.Loses) > 0 && slices.ContainsFunc(w.plan.Changes, func(c plan.Change) bool { return c.Setting == policySetting })
-		harm := "writes would be refused"
-		switch {
-		case policy.AllKeys() && (others.Keys <= 0 || namesAll), policy.Volatile() && (others.WithTTL <= 0 || namesAll):
-			continue
-		case policy != diagnose.NoEviction:
-			harm = string(policy) + " would evict keys that the plan does not name"
-		case w.journal.start.Refusing:
-			continue
-		}
-		return noRoom(n, "the next TTLs can take "+units.Bytes(cost), harm)
 	}
 	return nil
+}
+
+// harmOfTTLs says what passing the limit would do that neither the plan nor the user has allowed for.
+func (r *run) harmOfTTLs(n *node, j *journal) string {
+	others, policy := j.start.Bystanders, n.policy()
+	// A plan that chooses the policy or the limit names all that can be evicted.
+	namesAll := len(r.plan.Loses) > 0 && r.sets(policySetting)
+	switch {
+	case r.PastLimit, policy.AllKeys() && (others.Keys <= 0 || namesAll), policy.Volatile() && (others.WithTTL <= 0 || namesAll):
+		return ""
+	case policy != diagnose.NoEviction:
+		return string(policy) + " would evict keys that the plan does not name"
+	case j.start.Refusing:
+		return ""
+	}
+	return "writes would be refused"
+}
+
+func (r *run) sets(setting string) bool {
+	return slices.ContainsFunc(r.plan.Changes, func(c plan.Change) bool { return c.Setting == setting })
+}
+
+// costOfTTLs is about the most that one primary needs for all the new TTLs that are left to give.
+func (r *run) costOfTTLs(n *node, j *journal) int64 {
+	const each, eachInTable, buffers = 32, 32, 256 << 10
+	var more int64
+	for _, t := range r.states(j) {
+		if t.Change.Kind == diagnose.AddTTL {
+			more += t.Keys - t.Done
+		}
+	}
+	if more == 0 {
+		return 0
+	}
+	keys, have := n.keyCounts()
+	more = min(more, keys-have)
+	return more*each + (have+more)*eachInTable + buffers
+}
+
+// wayToRoom says how to go on where so many more bytes do not fit.
+func wayToRoom(n *node, bytes int64) string {
+	raise := fmt.Sprintf("CONFIG SET maxmemory %dmb", (n.used()+bytes)>>20+1)
+	if n.policy() != diagnose.NoEviction && n.info.Int("evicted_keys") > 0 {
+		return fmt.Sprintf("it evicts already, and new writes take any room that you add: give --past-limit, to evict up to about %s more, or else run %s first", units.Bytes(bytes), raise)
+	}
+	return "run " + raise + " first, or accept that with --past-limit"
+}
+
+// roomWarnings names the primaries on which the TTLs may have to stop.
+func (r *run) roomWarnings(j *journal) (warnings []string) {
+	for _, n := range r.primaries() {
+		room, limited := n.room()
+		cost, harm := r.costOfTTLs(n, j), r.harmOfTTLs(n, j)
+		if limited && cost > max(room, 0) && harm != "" && !r.sets(limitSetting) && !r.sets(policySetting) {
+			warnings = append(warnings, fmt.Sprintf("%s has %s left and the TTLs can take %s, so this may stop where %s; %s",
+				n.target, units.Bytes(max(room, 0)), units.Bytes(cost), harm, wayToRoom(n, cost)))
+		}
+	}
+	return warnings
 }
 
 // roomToRestore fails if so many more bytes could take the server over its limit.

@@ -117,8 +117,9 @@ func (p place) scan(ctx context.Context, filter []any, visit func(keys []string)
 }
 
 // eachOwned visits the keys that a change looks at, each once, a step's worth at a time. Their names pass
-// through files in the folder, so that memory does not grow with their number.
-func (p place) eachOwned(ctx context.Context, c *plan.Change, folder string, visit func(keys []string) error) error {
+// through files in the folder, so that memory does not grow with their number. If spared is set, it
+// gets the strangers among them, which are not visited.
+func (p place) eachOwned(ctx context.Context, c *plan.Change, folder string, spared *strangers, visit func(keys []string) error) error {
 	if key, single := c.OnlyKey(); single {
 		keys, err := existing(ctx, p, c, []string{key})
 		if err != nil || len(keys) == 0 || !c.Owns(key) {
@@ -135,17 +136,31 @@ func (p place) eachOwned(ctx context.Context, c *plan.Change, folder string, vis
 	if err != nil {
 		return err
 	}
-	filter := []any{"MATCH", c.Pattern}
+	filter := []any{"MATCH", string(c.Pattern)}
 	if c.Type != "" {
 		filter = append(filter, "TYPE", c.Type)
 	}
+	var seen shapes
 	err = p.scan(ctx, filter, func(keys []string) error {
-		return names.add(slices.DeleteFunc(keys, func(key string) bool { return !c.Owns(key) }))
+		if keys = slices.DeleteFunc(keys, func(key string) bool { return !c.Owns(key) }); c.Inferred && spared != nil {
+			seen.add(keys)
+		}
+		return names.add(keys)
 	})
 	if err != nil {
 		return err
 	}
-	return names.each(visit)
+	rare := seen.rare(c)
+	if rare == nil {
+		return names.each(visit)
+	}
+	spared.Patterns = slices.Compact(slices.Sorted(slices.Values(append(spared.Patterns, rare...))))
+	return names.each(func(keys []string) error {
+		if keys = spared.sift(rare, keys); len(keys) == 0 {
+			return nil
+		}
+		return visit(keys)
+	})
 }
 
 // spool holds names on disk, in parts that are each small enough to be rid of repeats in memory.

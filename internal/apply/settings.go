@@ -130,9 +130,7 @@ func inPlace(c plan.Change, value string) bool {
 
 // checkSettings describes the settings that are yet to be changed, and fails if one cannot or must not be.
 func (r *run) checkSettings(ctx context.Context) (lines []string, err error) {
-	missed := func(err error) {
-		lines = append(lines, fmt.Sprintf("A replica keeps its settings, so change them there yourself (%v)", err))
-	}
+	missed := func(err error) { lines = append(lines, replicaMissed(err)) }
 	err = r.eachServer(ctx, missed, func(n *node, changes []plan.Change) error {
 		for _, c := range changes {
 			value, err := n.setting(c.Setting)
@@ -161,6 +159,10 @@ func (r *run) checkSettings(ctx context.Context) (lines []string, err error) {
 		return nil
 	})
 	return lines, err
+}
+
+func replicaMissed(err error) string {
+	return fmt.Sprintf("A replica keeps its settings, so change them there yourself (%v)", err)
 }
 
 func shown(setting, value string) string {
@@ -213,8 +215,8 @@ func (r *run) checkSetting(n *node, c plan.Change, value string, all []plan.Chan
 }
 
 // applySettings makes the changes that the test picks.
-func (r *run) applySettings(ctx context.Context, picks func(*node, plan.Change) bool) error {
-	return r.eachServer(ctx, func(error) {}, func(n *node, changes []plan.Change) error {
+func (r *run) applySettings(ctx context.Context, picks func(*node, plan.Change) bool, missed func(error)) error {
+	return r.eachServer(ctx, missed, func(n *node, changes []plan.Change) error {
 		// A limit that rises goes before a policy that could evict, and one that falls after it.
 		slices.SortStableFunc(changes, func(a, b plan.Change) int { return cmp.Compare(turnOf(n, a), turnOf(n, b)) })
 		for _, c := range changes {
@@ -262,8 +264,15 @@ func (r *run) applySetting(n *node, c plan.Change) error {
 			return err
 		}
 	}
+	// Undo compares the whole value, as the server spells it.
+	if err := n.refresh(); err != nil {
+		return err
+	}
+	if s.New, err = n.setting(c.Setting); err != nil {
+		return err
+	}
 	s.Made = true
-	return cmp.Or(r.journal.note(settingRecord, s), n.refresh())
+	return r.journal.note(settingRecord, s)
 }
 
 // undoSettings puts back those that the test picks, unless they have been changed again.

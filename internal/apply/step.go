@@ -17,6 +17,8 @@ type work struct {
 	// earlier holds what an interrupted attempt journaled about each key, and touchedAt when it read them.
 	earlier   map[string]attempt
 	touchedAt map[string]int64
+	// unsavedAt holds when an interrupted attempt began to delete each key with no backup.
+	unsavedAt map[string]int64
 	// canary is set until the task's first changes have been made.
 	canary bool
 }
@@ -53,8 +55,8 @@ func (w *work) commit(ctx context.Context, kind string, entries []entry, callFor
 
 func (w *work) announce(entries []entry) error {
 	err := w.journal.add(entriesRecord, &batch{Step: int64(w.step), Entries: entries})
-	// Bare names are in the list already.
-	if err != nil || entries[0].Form == nameOnly {
+	// Nothing can be put back from these, so they need not outlast a power cut.
+	if err != nil || entries[0].Form == unsaved {
 		return err
 	}
 	return w.journal.sync()
@@ -205,7 +207,7 @@ func (w *work) do(ctx context.Context, kept []mark, intact []*node) error {
 }
 
 func (w *work) recall(s *step) error {
-	w.earlier, w.touchedAt = map[string]attempt{}, map[string]int64{}
+	w.earlier, w.touchedAt, w.unsavedAt = map[string]attempt{}, map[string]int64{}, map[string]int64{}
 	for _, r := range s.records {
 		b, _, err := w.journal.batchAt(r.at)
 		if err != nil {
@@ -215,6 +217,8 @@ func (w *work) recall(s *step) error {
 			switch e := &b.Entries[i]; e.Form {
 			case touched:
 				w.touchedAt[strings.Clone(e.Key)] = e.From
+			case unsaved:
+				w.unsavedAt[strings.Clone(e.Key)] = e.From
 			case dumped, copied, expiring:
 				w.earlier[strings.Clone(e.Key)] = attempt{e.Form, e.Expiry, e.NewExpiry, likeness(e)}
 			default:

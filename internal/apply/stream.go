@@ -116,7 +116,7 @@ func (x groupCleaning) apply(ctx context.Context, w *work, keys []string) error 
 			switch name := groups[i]["name"]; {
 			case x.Group != "" && name != string(x.Group):
 			case x.Kind == diagnose.DropConsumers:
-				err = x.dropConsumers(ctx, w, key, name)
+				err = x.dropConsumers(ctx, w, key, name, groups[i].Int("consumers"))
 			default:
 				err = x.dropPending(ctx, w, key, name, groups[i]["last-delivered-id"])
 			}
@@ -135,8 +135,37 @@ func (x groupCleaning) remove(ctx context.Context, w *work, entries []entry) err
 	return w.commit(ctx, "group", entries, func(e entry) *call { return groupScript.on(e.Key, e.Data[0], e.Data[1], e.Data[2]) })
 }
 
+// manyConsumers take a server some milliseconds to list.
+const manyConsumers = 5000
+
+// consumerWarnings names the groups whose listing holds up the server.
+func (r *run) consumerWarnings(ctx context.Context) (warnings []string, err error) {
+	for _, t := range r.tasks {
+		for i := 0; i < len(r.groups) && t.Kind == diagnose.DropConsumers; i++ {
+			groups, err := rowsOf(ctx, place{r, r.groups[i], t.Databases[0]}, subcommand("XINFO", "GROUPS", string(t.Key.Value)))
+			if err != nil {
+				return nil, err
+			}
+			for _, g := range groups {
+				if g.Int("consumers") > manyConsumers && (t.Group == "" || g["name"] == string(t.Group)) {
+					warnings = append(warnings, fmt.Sprintf("One call has to list all %s consumers of %s, and other clients wait for it", units.Count(g.Int("consumers")), units.Name(g["name"])))
+				}
+			}
+		}
+	}
+	return warnings, nil
+}
+
 // dropConsumers has to list them all in one call, as the server has no other way.
-func (x groupCleaning) dropConsumers(ctx context.Context, w *work, key, group string) error {
+func (x groupCleaning) dropConsumers(ctx context.Context, w *work, key, group string, count int64) error {
+	// The reply counts against the limit until it has been read.
+	const replyBytes = 128
+	n := w.owner(key)
+	_, withTTL := n.keyCounts()
+	evicts := n.policy().AllKeys() || n.policy().Volatile() && withTTL > 0
+	if room, limited := n.room(); limited && evicts && count > manyConsumers && count*replyBytes > room && !w.PastLimit {
+		return fmt.Errorf("%s: %w: the list of consumers can take %s, so keys would be evicted; %s", n.target, errNoRoom, units.Bytes(count*replyBytes), wayToRoom(n, count*replyBytes))
+	}
 	list := subcommand("XINFO", "CONSUMERS", key, group)
 	list.tolerated = "NOGROUP"
 	if err := w.send(ctx, "xinfo", list); err != nil {

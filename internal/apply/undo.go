@@ -22,6 +22,10 @@ type Reversal struct {
 	Lost     []Lost
 	// LostFile lists all that is lost, where that is more than the examples.
 	LostFile string
+	// DamagedAt, if set, is the byte past which the journal cannot be read.
+	DamagedAt int64
+	// Earlier lists the journals of earlier runs under the same name that have not been undone, the latest first.
+	Earlier []string
 }
 
 // Lost is what cannot come back, for one reason.
@@ -58,8 +62,8 @@ func Undo(ctx context.Context, o Options) (Reversal, error) {
 	if err := u.connect(ctx); err != nil {
 		return Reversal{}, err
 	}
-	if j.reversed && !u.anyUndoOwed() {
-		return Reversal{Already: true}, nil
+	if j.reversed && !u.anyUndoOwed() && !slices.ContainsFunc(j.settings, func(s settingChange) bool { return !s.Undone }) {
+		return Reversal{Already: true, Earlier: earlierJournals(o.Journal)}, nil
 	}
 	preview := Preview{Plan: j.plan, Servers: u.serverNames(), Tasks: u.states(j), Resuming: j.undoing}
 	for _, s := range j.settings {
@@ -79,9 +83,7 @@ func Undo(ctx context.Context, o Options) (Reversal, error) {
 		_ = os.Remove(u.lostPath())
 		err = j.note(reversedRecord, false)
 	}
-	if j.damagedAt > 0 {
-		u.lose("The journal is damaged, so nothing is known of changes after", fmt.Sprint("byte ", j.damagedAt))
-	}
+	u.DamagedAt, u.Earlier = j.damagedAt, earlierJournals(o.Journal)
 	if err == nil {
 		err = u.persist(ctx, func() error { return u.reverse(ctx) })
 	}
@@ -196,7 +198,7 @@ func (u *undoing) undoStep(ctx context.Context, at int, kept []mark, intact []*n
 			return err
 		}
 		for _, e := range entries {
-			if e.Form != member && e.Form != streamPart && e.Form != nameOnly && !otherTTL[e.Key] {
+			if e.Form != member && e.Form != streamPart && e.Form != unsaved && !otherTTL[e.Key] {
 				settled[strings.Clone(e.Key)] = true
 			}
 		}
@@ -225,7 +227,7 @@ const (
 // putBack reverses the entries of one record, which are all of one form.
 func (u *undoing) putBack(ctx context.Context, p place, entries []entry, at int64, otherTTL map[string]bool) error {
 	entries = slices.DeleteFunc(entries, func(e entry) bool {
-		if e.Form == nameOnly {
+		if e.Form == unsaved || e.Form == nameOnly {
 			u.lose("Keys that were deleted with --no-backup", nameOf(e.Key))
 			return true
 		}

@@ -78,6 +78,8 @@ type Verification struct {
 	// Since is unknown for settings that were changed by other means.
 	Since       diagnose.Maybe[time.Duration]
 	Comparisons []Comparison
+	// Full is set if a primary is at its limit.
+	Full bool
 }
 
 // Verify compares the plan's prediction with the server. It only reads. check examines the primaries anew.
@@ -108,13 +110,14 @@ func Verify(ctx context.Context, p *plan.Plan, o Options, check func([]conn.Targ
 		return nil, err
 	}
 	v := &verifying{run: r, now: now, Verification: Verification{Plan: r.plan, Servers: r.serverNames()}}
-	if j != nil && (j.finish == nil || r.anyOwed()) {
+	if v.unfinished = j != nil && (j.finish == nil || r.anyOwed()); v.unfinished {
 		v.add(Comparison{"Plan", "applied", "not all of it", true, "Run rmemfix apply again to finish it."})
 	} else if j != nil && len(j.finish.Readings) > 0 {
 		v.then, v.Since = j.finish.Readings, diagnose.Known(time.Duration(max(now[0].Millis-j.finish.Readings[0].Millis, 0))*time.Millisecond)
 	}
 	v.compareSettings()
 	v.compareMemory()
+	v.noteLimit()
 	v.compareTraffic()
 	if err := v.compareKeys(ctx); err != nil {
 		return nil, err
@@ -140,6 +143,7 @@ type verifying struct {
 	then, now []reading
 	// writerLags is set if keys are still written in the way that the plan corrected.
 	writerLags bool
+	unfinished bool
 }
 
 func (v *verifying) add(c Comparison) { v.Comparisons = append(v.Comparisons, c) }
@@ -189,10 +193,35 @@ func (v *verifying) compareMemory() {
 		row.Predicted += ", and " + units.Bytes(max(p.Memory[last]+shift, 0)) + " after " + units.Seconds(float64(p.Seconds))
 	}
 	row.Actual += ", from " + units.Bytes(before)
-	if row.Parts && !p.Replayed {
+	isOther := func(now reading) bool {
+		return !slices.ContainsFunc(v.journal.start.Readings, func(r reading) bool { return r.RunID == now.RunID })
+	}
+	if row.Parts && slices.ContainsFunc(predicted(v.now), isOther) && used <= most+most/4 {
+		row.Parts, row.Note = false, "The figure for memory was for the server before its failover or restart, so it is only rough."
+	} else if row.Parts && !p.Replayed {
 		row.Note = "The figure for memory did not allow for new writes, since none were measured."
 	}
 	v.add(row)
+}
+
+// noteLimit says so if a primary is still full, which can be just what was predicted.
+func (v *verifying) noteLimit() {
+	for _, n := range v.primaries() {
+		room, limited := n.room()
+		if !limited || room > n.used()*3/100 {
+			continue
+		}
+		then := "Further writes are refused."
+		if _, withTTL := n.keyCounts(); n.policy().AllKeys() || n.policy().Volatile() && withTTL > 0 {
+			then = "Further writes evict keys."
+		}
+		if slices.ContainsFunc(v.tasks, func(t *task) bool { return diagnose.Change{Kind: t.Kind}.NeedsWriter() }) {
+			then += " A TTL frees nothing until it ends."
+		}
+		v.Full = true
+		v.add(Comparison{What: "Room under maxmemory", Predicted: "no figure", Actual: units.Bytes(max(room, 0)), Note: n.target.String() + " is still at its limit. " + then})
+		return
+	}
 }
 
 func (v *verifying) compareTraffic() {
@@ -236,10 +265,11 @@ func (v *verifying) cures() bool {
 
 // compareKeys looks for keys that have been written since in the way that the plan corrected.
 func (v *verifying) compareKeys(ctx context.Context) error {
-	for _, t := range v.tasks {
+	for i, t := range v.tasks {
 		if t.Kind != diagnose.AddTTL && t.Kind != diagnose.ShortenTTL && t.Kind != diagnose.DeleteFamily {
 			continue
 		}
+		t.Spare = slices.Concat(t.Spare, v.journal.start.Tallies[i].Strangers.Patterns)
 		found, example, err := v.countUncorrected(ctx, t)
 		if err != nil {
 			return err
@@ -251,6 +281,8 @@ func (v *verifying) compareKeys(ctx context.Context) error {
 		}
 		if found > 0 {
 			row.Actual, v.writerLags = units.Plural(found, "key"), true
+		}
+		if found > 0 && !v.unfinished {
 			row.Note = fmt.Sprintf("A writer is still making keys of %s %s, such as %s. Correct it, and then make and apply a new plan.", t.target(), fault, example)
 		}
 		v.add(row)
@@ -273,7 +305,7 @@ func (v *verifying) countUncorrected(ctx context.Context, t *task) (found int64,
 	for _, g := range v.groups {
 		for _, db := range t.Databases {
 			p := place{v.run, g, db}
-			err := p.eachOwned(ctx, &wanted, os.TempDir(), func(keys []string) error {
+			err := p.eachOwned(ctx, &wanted, os.TempDir(), nil, func(keys []string) error {
 				picked, err := expiry{Change: &wanted}.pick(ctx, p, keys)
 				if err == nil {
 					keys, err = existing(ctx, p, &t.Change, keysOf(picked))
@@ -317,4 +349,9 @@ func (v *verifying) compareFinding(report *diagnose.Report) {
 		row.Actual, row.Parts, row.Note = "still there", v.cures(), report.Findings[at].Title+"."
 	}
 	v.add(row)
+	for i, f := range report.Findings {
+		if i != at && f.Severity >= diagnose.Critical {
+			v.add(Comparison{What: "Finding " + f.Rule, Predicted: "not in the plan", Actual: "critical", Note: f.Title + ": see rmemdiag check."})
+		}
+	}
 }

@@ -144,7 +144,12 @@ func (c *Change) Owns(name string) bool {
 	if key, single := c.Key.Get(); single {
 		return name == string(key)
 	}
-	return glob.Match(c.Pattern, name) && !slices.ContainsFunc(c.Spare, func(spared string) bool { return glob.Match(spared, name) })
+	return glob.Match(string(c.Pattern), name) && !MatchesAny(c.Spare, name)
+}
+
+// MatchesAny reports whether one of the globs matches the name.
+func MatchesAny(patterns []diagnose.Name, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern diagnose.Name) bool { return glob.Match(string(pattern), name) })
 }
 
 // OnlyKey returns the one key that the change can touch, if there is just one.
@@ -152,7 +157,7 @@ func (c *Change) OnlyKey() (name string, single bool) {
 	if c.Key.Known {
 		return string(c.Key.Value), true
 	}
-	return glob.OnlyName(c.Pattern)
+	return glob.OnlyName(string(c.Pattern))
 }
 
 // SameWork reports whether two plans do the same to the same servers, whatever they counted and predicted.

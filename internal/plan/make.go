@@ -207,6 +207,9 @@ func (m maker) stillPrediction() Prediction {
 	if i := slices.IndexFunc(fix.Changes, diagnose.Change.NeedsWriter); i >= 0 {
 		p.Seconds = int64(fix.Changes[i].Duration.Seconds())
 	} else if fix.NeedsPlan() {
+		if !fix.Bytes.Known && fix.Replay == nil {
+			return p
+		}
 		start -= fix.Bytes.Value
 	}
 	if fix.Replay != nil && len(m.nodes) == 1 {

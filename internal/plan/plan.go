@@ -76,9 +76,11 @@ type Change struct {
 	Instead []string `json:"instead,omitempty"`
 
 	// The change is to Key, or else to the keys that match Pattern and none of Spare. They must be of
-	// the Type, if there is one.
-	Pattern   string                        `json:"pattern,omitempty"`
-	Spare     []string                      `json:"spare,omitempty"`
+	// the Type, if there is one. Inferred says that Pattern stands for one family, so that rare keys of
+	// another shape, which a sample can miss, are spared too.
+	Pattern   diagnose.Name                 `json:"pattern,omitempty"`
+	Inferred  bool                          `json:"inferred,omitempty"`
+	Spare     []diagnose.Name               `json:"spare,omitempty"`
 	Key       diagnose.Maybe[diagnose.Name] `json:"key,omitzero"`
 	Type      string                        `json:"type,omitempty"`
 	Databases []int                         `json:"databases,omitempty"`

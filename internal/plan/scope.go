@@ -88,12 +88,17 @@ func (m maker) onFamily(change *Change, c diagnose.Change) {
 		keyspaces = append(keyspaces, node.Evidence.Keyspace)
 	}
 	mustKeep, _ := m.Report.Roles.Declared()
-	change.Pattern, change.Spare = c.Pattern, Spared(c.Pattern, mustKeep, keyspaces...)
+	spare := Spared(c.Pattern, mustKeep, keyspaces...)
+	for _, pattern := range spare {
+		change.Spare = append(change.Spare, diagnose.Name(pattern))
+	}
+	f := m.total.Keyspace.Family(c.Pattern)
+	change.Pattern, change.Inferred = diagnose.Name(c.Pattern), f != nil && !f.IsCatchAll() && !slices.Contains(m.total.Keyspace.Patterns, c.Pattern)
 	var types []string
 	for _, k := range keyspaces[1:] {
 		for i := range k.Families {
 			f := &k.Families[i]
-			if !glob.Overlap(c.Pattern, f.Pattern) || slices.ContainsFunc(change.Spare, func(spared string) bool { return glob.Covers(spared, f.Pattern) }) ||
+			if !glob.Overlap(c.Pattern, f.Pattern) || slices.ContainsFunc(spare, func(spared string) bool { return glob.Covers(spared, f.Pattern) }) ||
 				f.Pattern != c.Pattern && k.Family(c.Pattern) != nil && !glob.Wordless(c.Pattern) {
 				continue
 			}
