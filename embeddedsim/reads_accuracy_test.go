@@ -50,7 +50,7 @@ func compareSizes(t *testing.T, l load, quick bool) {
 func TestMeasuredReadsPredictOtherSizes(t *testing.T) {
 	redistest.Slow(t)
 	for _, l := range loads {
-		if fullTable || slices.Contains([]string{"uniform", "families", "write-over"}, l.name) {
+		if fullTable || slices.Contains([]string{"uniform", "renewed", "families", "write-over"}, l.name) {
 			t.Run(l.name, func(t *testing.T) { compareSizes(t, l, !fullTable) })
 		}
 	}

@@ -20,6 +20,8 @@ type request struct {
 	key       string
 	size, ttl int
 	writeOnly bool
+	// renews gives a key that is found its TTL again.
+	renews bool
 }
 
 // load is steady traffic, for a cache with room for about 10,000 keys of 200 bytes.
@@ -60,6 +62,9 @@ var (
 	}}
 	loads = []load{
 		zipfLoad, uniformLoad, ttlLoad,
+		{"renewed", 900, 16, func(r *rand.Rand, _ int) request {
+			return request{key: item(r.IntN(22_000)).key, size: valueBytes, ttl: 30, renews: true}
+		}},
 		{"hot", 2000, 18, func(r *rand.Rand, i int) request { return item(hotItem(r, i)) }},
 		{"cyclic", 700, 15, func(_ *rand.Rand, i int) request { return item(i % 12_000) }},
 		{"sizes", 1400, 12, func(r *rand.Rand, _ int) request {
@@ -120,10 +125,12 @@ func (l load) slowed(times int) load {
 	}}
 }
 
-// serveAll is one round trip for a batch of requests, each given as a key, a size, a TTL and 1 to read first.
+// serveAll is one round trip for a batch of requests, each given as a key, a size, a TTL, and 1 to read first or 2 to renew too.
 const serveAll = `for i, key in ipairs(KEYS) do
-	local size, ttl, reads = ARGV[3*i-2], ARGV[3*i-1], ARGV[3*i] == '1'
-	if not (reads and redis.call('GET', key)) and size ~= '0' then
+	local size, ttl, reads = ARGV[3*i-2], ARGV[3*i-1], ARGV[3*i]
+	if reads ~= '0' and redis.call('GET', key) then
+		if reads == '2' then redis.call('EXPIRE', key, ttl) end
+	elseif size ~= '0' then
 		if ttl == '0' then redis.call('SET', key, string.rep('v', size)) else redis.call('SET', key, string.rep('v', size), 'EX', ttl) end
 	end
 end return 1`
@@ -144,7 +151,13 @@ func (l load) start(t *testing.T, build redistest.Build, policy diagnose.Policy,
 		keys, args := make([]string, batch), make([]any, 0, 3*batch)
 		for i := range keys {
 			r := l.next(random, sent)
-			keys[i], args, sent = r.key, append(args, r.size, r.ttl, !r.writeOnly), sent+1
+			reads := 1
+			if r.writeOnly {
+				reads = 0
+			} else if r.renews {
+				reads = 2
+			}
+			keys[i], args, sent = r.key, append(args, r.size, r.ttl, reads), sent+1
 		}
 		if err := c.Client.EvalSha(t.Context(), script, keys, args...).Err(); err != nil {
 			t.Fatal(err)

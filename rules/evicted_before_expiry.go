@@ -92,6 +92,9 @@ func addFittingTTLAndLimit(p *pass, finding *diagnose.Finding, t turnover, bytes
 	finding.Bytes = diagnose.Known(bytes)
 	finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s writes a second x a TTL of %s x %s a key needs %s. There is room for %s, so a key lasts about %s.",
 		units.Count(int64(max(writes, 1))), units.Seconds(ttl), units.Bytes(bytes/withTTL.Value), units.Bytes(needed), units.Bytes(bytes), units.Seconds(lasts)))
+	if t.hits > 0 && t.misses > 0 {
+		finding.Evidence = append(finding.Evidence, "Less will do if keys are written on a miss, since a larger cache misses less: simulate --set maxmemory=SIZE shows how much.")
+	}
 	finding.Fixes = []diagnose.Fix{shortenTTLs(p, families, measure.RoundTTL(measure.FitMargin*lasts)), p.fix.SetLimit(p.Used() - bytes + int64(float64(needed)/measure.FitMargin))}
 }
 

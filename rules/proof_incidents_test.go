@@ -46,16 +46,17 @@ func globs(patterns ...string) []string { return patterns }
 
 var incidents = []incident{
 	{
-		name: "exports that pile up beside a cache", rule: "memory-growth", args: limited("24mb", diagnose.NoEviction), cache: globs("export:*"),
+		name: "larger exports that pile up beside a cache", rule: "memory-growth", args: limited("24mb", diagnose.NoEviction), cache: globs("export:*"),
 		build: func(s *redistest.Server) {
-			setStrings(s, 8000, "page:%d", 1000, "EX", 7*day)
+			setStrings(s, 1100, "page:%d", 7000, "EX", 7*day)
 			setStrings(s, 1000, "export:%d", 1000)
 		},
-		writer: writer{format: "export:%d", size: 1000, every: 400 * time.Millisecond}, watch: 80 * time.Second, lasts: 4 * time.Hour,
+		writer: writer{format: "export:%d", size: 4000, every: 400 * time.Millisecond}, watch: 80 * time.Second, lasts: 48 * time.Minute,
 		fixes: []expected{
 			{phrase: "a TTL", verdict: works, cures: true, takes: globs("export:*")},
 			// The growth ends only because writes are refused at the new limit.
 			{phrase: "Raise maxmemory", verdict: partial, cures: true, refuses: true},
+			{phrase: "volatile-lru", verdict: fails, cures: true, refuses: true, takes: globs("page:*")},
 		},
 	},
 	{

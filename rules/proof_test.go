@@ -253,7 +253,7 @@ func (s *scene) try(fix diagnose.Fix, port int, severity diagnose.Severity, want
 	if cured != want.cures || refused != want.refuses {
 		t.Errorf("the finding is gone: %t, and writes were refused: %t; want %t and %t", cured, refused, want.cures, want.refuses)
 	}
-	if works := fix.Verdict == diagnose.Works || fix.Verdict == diagnose.Conditional; works && (!cured || refused) || fix.Verdict == diagnose.Fails && cured {
+	if works := fix.Verdict == diagnose.Works || fix.Verdict == diagnose.Conditional; works && (!cured || refused) || fix.Verdict == diagnose.Fails && cured && !refused {
 		t.Errorf("the server belies the verdict, %s", fix.Verdict)
 	}
 }

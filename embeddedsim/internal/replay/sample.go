@@ -88,8 +88,10 @@ func (s *server) sample(g *workload.Group, class engine.Class, changes keyChange
 		for i := range sizes {
 			sizes[i] *= float64(n) / total
 		}
-		// A read does not renew a TTL, so the two are unrelated.
-		left = s.shuffled(left)
+		// Unless a read renews a TTL, the two are unrelated.
+		if !g.Renewed {
+			left = s.shuffled(left)
+		}
 	}
 	keys = make([]resident, n)
 	for i := range keys {

@@ -104,6 +104,9 @@ func (s *stream) ask(r *run) {
 	number, size := s.draw.Next(r.random.Float(), s.weight)
 	id := keyID(s.class, number)
 	if r.Get(id, s.class) {
+		if s.group.Renewed {
+			r.Expire(id, s.expireAt(r))
+		}
 		return
 	}
 	if s.filling(r) {

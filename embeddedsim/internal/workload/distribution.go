@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"math"
 	"slices"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -48,6 +49,15 @@ func (d Distribution) lowest() float64 { return d[0].from }
 func (d Distribution) Highest() float64 { return d[len(d)-1].to }
 
 func (d Distribution) mean() float64 { return d.Slices(1)[0] }
+
+// deviation is the standard deviation of the ranges' middles.
+func (d Distribution) deviation() float64 {
+	mean, squares := d.mean(), 0.0
+	for _, s := range d {
+		squares += s.keys * math.Pow((s.from+s.to)/2-mean, 2)
+	}
+	return math.Sqrt(squares / d.keys())
+}
 
 // shareBelow is the share of the keys whose value is below x.
 func (d Distribution) shareBelow(x float64) float64 {

@@ -44,12 +44,13 @@ func (h habit) unusedOver(from, to float64) float64 {
 // and from then on takes a share of such keys each second, the hazard.
 type stay struct {
 	safe, hazard float64
-	// ttls are equally likely, and infinite for none. A read does not renew a TTL.
-	ttls []float64
+	// ttls are equally likely, and infinite for none. They run from the write, or if renewed from the last use.
+	ttls    []float64
+	renewed bool
 }
 
 func stayOf(g *Group, safe, hazard float64) stay {
-	s := stay{safe: safe, hazard: hazard, ttls: []float64{math.Inf(1)}}
+	s := stay{safe: safe, hazard: hazard, ttls: []float64{math.Inf(1)}, renewed: g.Renewed}
 	if g.HasTTL() {
 		s.ttls = evenly(g.ShortestTTL, g.LongestTTL).Slices(4)
 	}
@@ -71,7 +72,10 @@ func (s stay) present(h habit, age float64) float64 {
 	var early, all float64
 	for _, ttl := range s.ttls {
 		uses := func(seconds float64) float64 {
-			if h.regular {
+			switch {
+			case s.renewed:
+				return 1
+			case h.regular:
 				return 1 + math.Floor(seconds/h.gap)
 			}
 			return 1 + seconds/h.gap
@@ -107,6 +111,11 @@ func (s stay) turnover(h habit) turnover {
 
 // life gives a written key's mean uses and seconds in memory, and the chance that eviction ends it.
 func (s stay) life(h habit, ttl float64) (uses, seconds, evicted float64) {
+	if s.renewed && h.gap < ttl && h.regular {
+		ttl = endless
+	} else if s.renewed && !h.regular {
+		return s.renewedLife(h, ttl)
+	}
 	if h.regular {
 		lost, turns := max(1-s.spared(h.gap), 1/endless), 1+math.Floor(ttl/h.gap)
 		evicted = -math.Expm1(turns * math.Log1p(-lost))
@@ -128,6 +137,18 @@ func (s stay) life(h habit, ttl float64) (uses, seconds, evicted float64) {
 		seconds = s.safe + rest*evicted
 	}
 	return 1 + seconds/h.gap, seconds, evicted
+}
+
+// renewedLife is life for keys that are used at random, and last until one gap is too long.
+func (s stay) renewedLife(h habit, ttl float64) (uses, seconds, evicted float64) {
+	held := h.unusedOver(0, min(s.safe, ttl))
+	if ttl > s.safe {
+		leaving := 1/h.gap + s.hazard
+		atRisk := h.unusedAt(s.safe) * -math.Expm1(leaving*(s.safe-ttl)) / leaving
+		held, evicted = held+atRisk, s.hazard*atRisk
+	}
+	lost := max(evicted+h.unusedAt(ttl)*s.spared(ttl), 1/endless)
+	return 1 / lost, held / lost, evicted / lost
 }
 
 // mixture is traffic as requests a second in each habit.

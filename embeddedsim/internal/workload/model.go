@@ -47,6 +47,8 @@ type Group struct {
 	Writes, WritesAfter, WrittenBytes float64
 	// ShortestTTL and LongestTTL bound the seconds that new keys get; both are zero for none.
 	ShortestTTL, LongestTTL float64
+	// Renewed is set when each read gives a key its whole TTL again.
+	Renewed bool
 	// Popular is set when the keys are asked for by popularity, and written when absent.
 	Popular *Popularity
 	// Growth is the bytes per second added to the group's one key, by Appends commands a second.
@@ -135,6 +137,9 @@ func Infer(e, earlier *diagnose.Evidence, wanted, overrides []string) (*Model, e
 		return nil, err
 	}
 	m.placeReads(&flow, given)
+	if len(given.newKeys) == 0 {
+		m.sizeWrites(&flow)
+	}
 	m.Workload.WritesPerSecond = sum(m.Groups, writesOf)
 	m.placeGrowth(&flow)
 	return m, nil

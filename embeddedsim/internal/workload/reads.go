@@ -31,6 +31,7 @@ func (m *Model) placeReads(f *flow, given overrides) {
 	for _, g := range live {
 		shares[g] = used(g) / total
 	}
+	m.markRenewed(f, live, shares)
 	switch {
 	case given.describeTraffic():
 	case m.Source.Settings.Policy.Value.LFU():

@@ -121,7 +121,7 @@ func (m *Model) placeEviction(f *flow, fits []*fitted, trusted float64) bool {
 		x.arrivals = hazard*x.olderThan(safe) + min(f.expired, 2*allExpiring)*expiring(x.group)/max(allExpiring, 1/endless)
 		if settings.Policy.Value == diagnose.VolatileTTL {
 			// The keys that are nearest their end go first, as if their TTL were shorter.
-			x.stay, x.arrivals = stay{math.Inf(1), 1, []float64{x.group.Keys / max(x.group.Writes, 1/endless)}}, x.group.Writes
+			x.stay, x.arrivals = stay{safe: math.Inf(1), hazard: 1, ttls: []float64{x.group.Keys / max(x.group.Writes, 1/endless)}}, x.group.Writes
 		}
 		allLost += x.arrivals
 	}

@@ -70,6 +70,15 @@ func (z *zipf) fitExpiring(ttl, writes float64) {
 	})
 }
 
+// fitRenewed is fitExpiring for keys that last until they go unused for the TTL.
+func (z *zipf) fitRenewed(ttl, writes float64) {
+	z.residence = ttl
+	solve(&z.keys, max(writes*ttl, 1), max(writes*ttl, 1)*1e6, func() bool {
+		_, misses := z.settle(z.bands())
+		return misses > writes
+	})
+}
+
 // guessPopularity fits Zipf's law to the group's size and writes. It reports whether it took keys to be cold.
 func (m *Model) guessPopularity(g *Group, z zipf, coldAfter float64, f *flow) (cold bool) {
 	var p Popularity
@@ -79,7 +88,11 @@ func (m *Model) guessPopularity(g *Group, z zipf, coldAfter float64, f *flow) (c
 		z.fitEvicting(g.Keys, g.Writes)
 	case g.HasTTL() && g.Writes > 0 && g.WritesAfter < g.meanTTL()/10:
 		z.requests += g.Writes
-		z.fitExpiring(g.meanTTL(), g.Writes)
+		if g.Renewed {
+			z.fitRenewed(g.meanTTL(), g.Writes)
+		} else {
+			z.fitExpiring(g.meanTTL(), g.Writes)
+		}
 		p.Filling = g.Keys < settledShare*g.Writes*g.meanTTL()
 	case g.HasTTL():
 		// No writes were seen, but a key that is being read comes back once it has expired.

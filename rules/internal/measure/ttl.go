@@ -35,7 +35,8 @@ func (n *Node) fitTTL(families []*diagnose.Family) (ttl time.Duration, basis str
 	const longWatch, longSpread = 10, 10 * minute
 	arriving := max(n.Rates.Keys.Value-n.Rates.KeysWithTTL.Value, 0) + n.Rates.RejectedWrites.Value
 	if n.Rates.Seconds >= longWatch && arriving > 0 && room > 0 && n.Fullness().Known {
-		ttl = RoundTTL(room / Ratio(held.Bytes, held.Keys) / arriving)
+		// New keys can be larger than the old.
+		ttl = RoundTTL(room / max(Ratio(held.Bytes, held.Keys)*arriving, n.Rates.UsedMemory.Value))
 		return ttl, fmt.Sprintf("A TTL of %s holds %s, at the rate of new keys over the %s watched.", units.Duration(ttl), fits, units.Seconds(n.Rates.Seconds)), true
 	}
 	// Keys that were all loaded at one time say nothing of how fast they come.
