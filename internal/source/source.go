@@ -60,6 +60,8 @@ type Sampling struct {
 	ReadMembers bool
 	// Sparing asks only some strings for their TTL and idle time, which count as hits. It is enough for a replay.
 	Sparing bool
+	// Routine spares likewise, but asks every key for its TTL. It suits a look that comes again and again.
+	Routine bool
 	// Savings asks for what only the savings need: a sample of a file's values, and the field lengths of a
 	// server's lone hashes.
 	Savings bool

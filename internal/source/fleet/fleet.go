@@ -148,7 +148,7 @@ func inParallel[T any](items []T, do func(i int, item T)) {
 func share(request source.Request, servers int) []live.Options {
 	whole := request.Sampling
 	part := live.Options{
-		Budget: whole.Budget, Full: whole.Full, Sparing: whole.Sparing, Observe: whole.Observe, Seed: whole.Seed, WantAllNames: whole.WantAllNames, WantMoreKeys: whole.WantMoreKeys,
+		Budget: whole.Budget, Full: whole.Full, Sparing: whole.Sparing, Routine: whole.Routine, Observe: whole.Observe, Seed: whole.Seed, WantAllNames: whole.WantAllNames, WantMoreKeys: whole.WantMoreKeys,
 		Status: whole.Status, Assume: request.Assume, Patterns: request.Patterns, Part: request.Part, LoneHashes: whole.Savings, Claims: request.Claims, Shards: servers, ReadMembers: whole.ReadMembers,
 	}
 	if turns := (servers + maxParallel - 1) / maxParallel; turns > 1 && whole.Budget > 0 {

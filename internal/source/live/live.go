@@ -22,6 +22,8 @@ type Options struct {
 	// Sparing leaves out questions that count as hits, by letting strings stand for others of their family and
 	// size. Sizes stay as exact, but the TTLs and idle times of single keys do not.
 	Sparing bool
+	// Routine is for a look that comes again and again. It spares as Sparing does, but asks every key's TTL.
+	Routine bool
 	// Observe is how long to watch the counters for rates, and from a few seconds on, keys for their reuse.
 	Observe time.Duration
 	// Seed chooses the sample; 0 chooses at random.
@@ -108,8 +110,16 @@ func addKeyspace(ctx context.Context, primary *server, options Options) error {
 		}()
 		e.Notes = append(e.Notes, "The keys were read on the replica "+holder.evidence.Source.Name+".")
 	}
-	if options.Sparing && !options.Full {
+	switch {
+	case options.Full:
+	case options.Routine:
+		holder.sparing = &sparing{asked: askedForRoutine, everyTTL: true}
+	case options.Sparing:
 		holder.sparing = &sparing{asked: askedForReplay}
 	}
-	return inspectKeys(ctx, holder, e, options)
+	err := inspectKeys(ctx, holder, e, options)
+	if holder.sparing != nil && e.Keyspace != nil {
+		holder.sparing.dropBorrowed(e.Keyspace.Biggest)
+	}
+	return err
 }

@@ -122,7 +122,8 @@ func (l *keyReader) measureBasics(ctx context.Context, records []*record, depth 
 // askLookups asks the questions that count as hits, but for those whose answers are known.
 func (l *keyReader) askLookups(ctx context.Context, r *record, depth detail) {
 	var name any = r.name
-	if !l.untimed || depth == listing || l.thorough {
+	asked := l.sparing != nil && l.sparing.everyTTL && l.can.usage
+	if !l.untimed && !asked || depth == listing || l.thorough {
 		l.ask(ctx, r, factTTL, l.can.ttl, name)
 	}
 	if r.kind == "" {

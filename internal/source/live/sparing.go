@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 
+	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
 )
 
@@ -13,7 +14,7 @@ const (
 	// firstOfKind keys are asked everything. If all are strings, the rest are taken to be.
 	firstOfKind = 100
 	// A replay is given the idle times of about askedForReplay keys. A capture needs far fewer TTLs.
-	askedForReplay, askedForCapture = 5000, 500
+	askedForReplay, askedForRoutine, askedForCapture = 5000, 1500, 500
 )
 
 // kindred is the keys of one family whose sizes are within a factor of two.
@@ -34,7 +35,20 @@ func (k *kindred) Bytes() float64 { return float64(k.strings + k.met) }
 type sparing struct {
 	// asked is how many keys of a first sample to ask.
 	asked int64
-	kinds family.Table[kindred, *kindred]
+	// everyTTL has each key asked its own TTL, and keeps those with one apart from those without.
+	everyTTL bool
+	kinds    family.Table[kindred, *kindred]
+	// largestSpared is the size of the largest key that another has stood for.
+	largestSpared int64
+}
+
+// dropBorrowed takes the idle times and counters of other keys off those that are shown by name.
+func (s *sparing) dropBorrowed(keys []diagnose.Key) {
+	for i := range keys {
+		if key := &keys[i]; key.Type == "string" && key.MemoryUsage.Value <= s.largestSpared {
+			key.IdleSeconds, key.Frequency = diagnose.Maybe[int64]{}, diagnose.Maybe[int64]{}
+		}
+	}
 }
 
 // measureSparingly gives each record its size, type, TTL and use.
@@ -45,8 +59,19 @@ func (l *keyReader) measureSparingly(ctx context.Context, records []*record) err
 	if err := l.send(ctx); err != nil {
 		return err
 	}
+	if l.sparing.everyTTL {
+		if err := l.measureTTLs(ctx, records); err != nil {
+			return err
+		}
+	}
 	kindOf := func(r *record) *kindred {
-		return &l.sparing.kinds.Place([]byte(r.name), byte(bits.Len64(uint64(r.usage))%32)).Tally
+		class := byte(bits.Len64(uint64(r.usage)) % 32)
+		if l.sparing.everyTTL {
+			if class %= 16; r.ttl != unknown {
+				class += 16
+			}
+		}
+		return &l.sparing.kinds.Place([]byte(r.name), class).Tally
 	}
 	every := int(max((min(l.totalKeys(), firstSample)+l.sparing.asked/2)/l.sparing.asked, 1))
 	var typed []*record
@@ -81,7 +106,19 @@ func (l *keyReader) measureSparingly(ctx context.Context, records []*record) err
 	}
 	for _, pair := range stands {
 		r, asked := pair[0], pair[1]
-		r.ttl, r.expireAt, r.use, r.gone = asked.ttl, asked.expireAt, asked.use, asked.gone
+		r.use, l.sparing.largestSpared = asked.use, max(l.sparing.largestSpared, r.usage)
+		if !l.sparing.everyTTL {
+			r.ttl, r.expireAt, r.gone = asked.ttl, asked.expireAt, asked.gone
+		}
 	}
 	return nil
+}
+
+func (l *keyReader) measureTTLs(ctx context.Context, records []*record) error {
+	for _, r := range records {
+		if !r.gone && !r.hidden && !l.untimed {
+			l.ask(ctx, r, factTTL, l.can.ttl, r.name)
+		}
+	}
+	return l.send(ctx)
 }

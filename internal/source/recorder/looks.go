@@ -141,6 +141,7 @@ func (r *recorder) startRound() {
 // look examines the track's server once there is a turn, and then calls done, which may be nil.
 func (r *recorder) look(t *track, turns chan struct{}, flags recording.Flags, done func()) {
 	server, request := t.server, r.Request
+	request.Sampling.Routine = flags == 0
 	if r.ending {
 		request.Sampling.Budget = min(request.Sampling.Budget, lastLookTime/3)
 	}
