@@ -86,7 +86,8 @@ func exportedFigure(metric string) figure {
 }
 
 var cloudWatchMetrics = map[string]figure{
-	"bytesusedforcache": used, "bytesusedformemorydb": used, "databasememoryusagepercentage": usedPercent,
+	"bytesusedforcache": used, "bytesusedformemorydb": used,
+	"databasememoryusagepercentage": usedPercent, "databasememoryusagecountedforevictpercentage": usedPercent,
 	"curritems": keys, "currvolatileitems": keysWithTTL, "currconnections": clients, "saveinprogress": forking,
 	"evictions": evicted, "reclaimed": expired, "cachehits": hits, "cachemisses": misses, "keyspacehits": hits, "keyspacemisses": misses,
 }
@@ -96,7 +97,7 @@ var legends = []struct {
 	words  *regexp.Regexp
 	figure figure
 }{
-	{words(`freeable|free|swap|cpu|network|frag\w*|lua|scripts?|dataset|overhead|startup|system|host|latency|commands?|ratio|allocator`), noFigure},
+	{words(`freeable\w*|free|swap\w*|cpu|network|(memory)?frag\w*|lua|scripts?|dataset|overhead|startup|system|host|latency|commands?|ratio|allocator`), noFigure},
 	{words(`not expiring|non expiring|without ttl|no ttl|avg ttl`), noFigure},
 	{words(`evict(ed|ions?)( keys)?`), evicted},
 	{words(`expired( keys)?|expirations`), expired},

@@ -35,6 +35,10 @@ type contents struct {
 
 // keep files a series that has samples and may be of use.
 func (c *contents) keep(s *series, known bool) {
+	// Dashboards fill gaps with zeros, and no server uses no memory.
+	if s.figure == used || s.figure == usedPercent || !known && s.couldBeBytes() {
+		s.samples = slices.DeleteFunc(s.samples, func(p sample) bool { return p.value == 0 })
+	}
 	switch s.order(); {
 	case len(s.samples) == 0:
 	case !known:

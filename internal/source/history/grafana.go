@@ -22,6 +22,8 @@ type table struct {
 	lines []int
 	// timeColumn is the index of the times.
 	timeColumn int
+	// unended is set when the last row has no line break, and so may have been cut short.
+	unended bool
 }
 
 var timeHeader = regexp.MustCompile(`(?i)^(time|timestamp|date|date ?time|time_?sec|label)\b`)
@@ -38,8 +40,8 @@ func readTable(data []byte) (*table, error) {
 			header, _ := newCSVReader(text, delimiter).Read()
 			column := slices.IndexFunc(header, func(name string) bool { return len(name) < 25 && timeHeader.MatchString(strings.TrimSpace(name)) })
 			if column >= 0 && len(header) > 1 {
-				t := &table{header: header, columns: make([][]string, len(header)), timeColumn: column}
-				return t, t.readRows(newCSVReader(data[offset+len(text):], delimiter), line+1)
+				t := &table{header: header, columns: make([][]string, len(header)), timeColumn: column, unended: !bytes.HasSuffix(data, []byte("\n"))}
+				return t, t.readRows(newCSVReader(t.wholeRows(data[offset+len(text):], delimiter), delimiter), line+1)
 			}
 		}
 		if offset, line = offset+len(text), line+1; line > mostTitleLines {
@@ -47,6 +49,16 @@ func readTable(data []byte) (*table, error) {
 		}
 	}
 	return nil, errors.New("it is not JSON, and has no header with a Time column; give " + formats)
+}
+
+// wholeRows leaves out a last row that was cut short before its last cell.
+func (t *table) wholeRows(rows []byte, delimiter rune) []byte {
+	last := bytes.LastIndexByte(rows, '\n') + 1
+	if cells, _ := newCSVReader(rows[last:], delimiter).Read(); last > 0 && len(cells) < len(t.header) {
+		t.unended = false
+		return rows[:last]
+	}
+	return rows
 }
 
 func newCSVReader(data []byte, delimiter rune) *csv.Reader {
@@ -155,6 +167,11 @@ func (t *table) readColumn(column int, times []time.Time, s *series) error {
 			continue
 		}
 		n, valid := parseNumber(cell, mark)
+		if t.unended && row > 0 && row == len(cells)-1 && column == len(t.columns)-1 {
+			if above, _ := parseNumber(cells[row-1], mark); !valid || s.couldBeBytes() && n.value < above.value/8 {
+				break
+			}
+		}
 		if !valid || !sure && n.scaled && ambiguous.MatchString(cell) {
 			return fmt.Errorf("line %d: %s is not a clear figure for %s; export it again, with Formatted data off", t.lines[row], units.Name(cell), units.Name(t.header[column]))
 		}

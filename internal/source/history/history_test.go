@@ -201,3 +201,38 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestZerosAndALastRowCutShortAreNoReadings(t *testing.T) {
+	const whole = "Time,used,max\n1770000000,900000000,2000000000\n1770000060,0,2000000000\n1770000120,900000000,2000000000\n"
+	for _, last := range []string{"", "17700", "1770000180,9000", "1770000180,900000000,200000000", "1770000180,900000000,2 G?", "1770000180,0,\n"} {
+		e, err := examineTexts(t, Options{}, whole+last)
+		if err != nil || e.Memory.Used.Value != 9e8 || e.Settings.MaxMemory.Value != 2e9 || len(e.Readings.Events()) > 0 {
+			t.Errorf("ending in %q: %v, %+v", last, err, e)
+		}
+	}
+}
+
+func TestAQuerysIDDoesNotRenameAnotherMetric(t *testing.T) {
+	text := `{"MetricDataResults":[{"Id":"memory","Label":"FreeableMemory","Timestamps":["2026-01-31T00:00:00+00:00"],"Values":[5e9]}]}`
+	if _, err := examineTexts(t, Options{}, text); err == nil {
+		t.Error("free memory was read as used memory")
+	}
+}
+
+func TestAFinerStepIsNoRestart(t *testing.T) {
+	text := "Time,used,uptime,evicted\n"
+	for at, step := 0, 300; at < 3400; at += step {
+		if text += fmt.Sprintf("%d,900000000,%d,%d\n", 1770000000+at, 50000+at, at); at == 3000 {
+			step = 15
+		}
+	}
+	e, err := examineTexts(t, Options{}, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range e.Readings {
+		if at := r.At.Unix() - 1770000000; r.Evicted.Value != at || r.UptimeSeconds.Value != 50000+at {
+			t.Errorf("after %d s: evicted %v, uptime %v", at, r.Evicted, r.UptimeSeconds)
+		}
+	}
+}

@@ -113,7 +113,13 @@ func (s *series) latest(at time.Time) int {
 
 // near returns the value at about a time, for a reading that is one of those at this step.
 func (s *series) near(at time.Time, step time.Duration) (float64, bool) {
-	i := s.latest(at.Add(step / 2))
+	i := s.latest(at)
+	// A later sample stands in only if it is nearer, or a reading would get the counts of the next.
+	if next := i + 1; next < len(s.samples) {
+		if ahead := s.samples[next].at.Sub(at); ahead <= step/2 && (i < 0 || ahead < at.Sub(s.samples[i].at)) {
+			i = next
+		}
+	}
 	if i < 0 {
 		return 0, false
 	}
