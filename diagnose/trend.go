@@ -17,6 +17,8 @@ const (
 	ShapeCycle Shape = "cycle"
 	// ShapeLeak is growth that nothing is seen to bound, whatever its cause.
 	ShapeLeak Shape = "leak"
+	// ShapeRising has grown unevenly for some hours, which a leak and a daily cycle can both do.
+	ShapeRising Shape = "rising"
 	// ShapeFilling grows toward a level, as a cache does, and ShapeFilled has reached it.
 	ShapeFilling Shape = "filling"
 	ShapeFilled  Shape = "filled"
@@ -115,7 +117,20 @@ func newTrend(e *Evidence) *Trend {
 	if t.Growing() {
 		t.meetTTL(e)
 	}
+	if r.Wavers && t.Shape == ShapeLeak && !t.AtLimit && t.Displacing == nil && !t.InLastingKeys() && !t.pressing(e) {
+		t.Shape = ShapeRising
+	}
 	return t
+}
+
+// InLastingKeys reports whether the growth was seen to be in keys without a TTL.
+func (t *Trend) InLastingKeys() bool { return len(t.Grew) > 0 && !t.Grew[0].Expires }
+
+// pressing reports whether the limit is too near to wait and see whether the growth turns.
+func (t *Trend) pressing(e *Evidence) bool {
+	const soon = 2 * 60 * 60
+	f := t.forecast(e)
+	return f != nil && f.FullAfterSeconds.Value < soon
 }
 
 // meetLimit tells growth that ended by itself from growth that the limit ended.

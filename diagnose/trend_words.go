@@ -80,6 +80,8 @@ func (h *History) Describe() string {
 		return fmt.Sprintf("The data grew by %s from %s%s, and reached the limit by %s.", bytes, began, t.manner(), ended)
 	case t.Shape == ShapeLeak:
 		return fmt.Sprintf("The data has grown by %s since %s, and goes on at %s%s.", bytes, began, t.Pace(), t.manner())
+	case t.Shape == ShapeRising:
+		return fmt.Sprintf("The data has risen by %s since %s, unevenly, and lately at %s. That could be a leak or part of a daily cycle; two days of readings would tell.", bytes, began, t.Pace())
 	case t.TTLSeconds > 0:
 		return fmt.Sprintf("The data has grown by %s since %s, in keys with a TTL of %s. It should level off as they begin to expire.", bytes, began, units.Seconds(t.TTLSeconds))
 	case t.Shape == ShapeFilling:
@@ -94,6 +96,8 @@ func (h *History) Describe() string {
 		return fmt.Sprintf("A burst of %s came at %s and had gone by %s. Otherwise the data is level%s.", bytes, began, ended, t.manner())
 	case t.Shape == ShapeFalling:
 		return fmt.Sprintf("The data has fallen by %s%s.", bytes, t.manner())
+	case t.Shape == ShapeCycle && t.CycleSeconds == 0 && h.To.Sub(h.From).Hours() >= 3 && h.To.Sub(h.From).Seconds() < 1.3*secondsInDay:
+		return fmt.Sprintf("The data rises and falls by %s. A leak under that would take two days of readings to show.", units.Bytes(t.SwingBytes))
 	case t.Shape == ShapeCycle:
 		return "The data is steady, with " + t.cycle() + "."
 	case slices.ContainsFunc(h.Events, func(e Event) bool { return e.Kind == EventJump || e.Kind == EventDrop }):

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -53,6 +54,9 @@ func checkMemoryGrowth(p *pass) {
 	case t.Shape == diagnose.ShapeStep && p.ShareOfUsed(t.Bytes) >= p.Threshold(stepShare) && p.Reaches(t.Bytes, threshold.InfoBytes) && t.Bytes > t.SwingBytes/2:
 		finding.Severity, finding.Title = diagnose.Info, fmt.Sprintf("%s rose by %s in one step, and has stayed there", subject, units.Bytes(t.Bytes))
 		finding.Fixes = []diagnose.Fix{p.fix.ByHand("Find out what was loaded or deployed at "+p.History.Clock(t.Began), "It is not growing now, so there is nothing to do if that was meant.")}
+	case t.Shape == diagnose.ShapeRising && p.ShareOfUsed(t.Bytes) >= p.Threshold(threshold.InfoShare):
+		finding.Severity, finding.Title = diagnose.Info, fmt.Sprintf("%s has risen by %s in %s, which may be a daily cycle", subject, units.Bytes(t.Bytes), units.Seconds(t.Seconds()))
+		finding.Fixes = []diagnose.Fix{p.fix.ByHand("Compare it with the day before", "Give --history two days or more.")}
 	case t.Shape == diagnose.ShapeLeak || p.Forecast != nil:
 		finding.Severity, finding.Title, finding.Fixes = growthSeverity(p), growthTitle(p, subject), growthFixes(p)
 		finding.Explains = []string{idMemoryFull, idNoMaxMemory}
@@ -88,7 +92,7 @@ func growthTitle(p *pass, subject string) string {
 	case t.AtLimit:
 		return subject + " grew until it reached the limit"
 	case p.Forecast != nil:
-		return fmt.Sprintf("%s grows by %s, and reaches the limit in about %s", subject, t.Pace(), units.Seconds(float64(max(p.Forecast.FullAfterSeconds.Value, 1))))
+		return fmt.Sprintf("%s grows by %s, and %s the limit in about %s", subject, t.Pace(), cmp.Or(prose.When(p.Readings.Seconds() < provenAfter, "at that pace reaches"), "reaches"), units.Seconds(float64(max(p.Forecast.FullAfterSeconds.Value, 1))))
 	}
 	return subject + " keeps growing, by " + p.Trend.Pace()
 }
@@ -114,7 +118,7 @@ func growthSeverity(p *pass) diagnose.Severity {
 	t, policy := p.Trend, p.Settings.Policy.Value
 	proven := t.Seconds() >= provenAfter
 	// Where other keys have a TTL, those without one are not the cache filling up.
-	strays := len(t.Grew) > 0 && !t.Grew[0].Expires && slices.ContainsFunc(t.Others, func(f diagnose.FamilyChange) bool { return f.Expires })
+	strays := t.InLastingKeys() && slices.ContainsFunc(t.Others, func(f diagnose.FamilyChange) bool { return f.Expires })
 	evictable := policy.AllKeys() && !strays || policy.Volatile() && len(t.Grew) > 0 && t.Grew[0].Expires
 	switch {
 	case t.Displacing != nil && t.Displacing.SecondsLeft.Known && float64(t.Displacing.SecondsLeft.Value.Value) <= p.Threshold(criticalWithin):
@@ -129,6 +133,10 @@ func growthSeverity(p *pass) diagnose.Severity {
 		return diagnose.Info
 	}
 	left := float64(p.Forecast.FullAfterSeconds.Value)
+	// A daily cycle rises for half a day at most, so it would turn before a limit that is further off.
+	if p.Readings.Seconds() < provenAfter && t.Seconds() < 6*hour && left > 12*hour && t.Bursts == 0 && !t.InLastingKeys() {
+		return diagnose.Info
+	}
 	if left <= p.Threshold(warningWithin) || t.Seconds() >= 6*hour && left <= 30*t.Seconds() || proven && left <= p.Threshold(leakWarning) {
 		return diagnose.Warning
 	}

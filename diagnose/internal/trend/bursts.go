@@ -15,26 +15,41 @@ type rise struct {
 // inBursts describes growth that comes as a staircase, whose steps need keep no time.
 func inBursts(f *fit) (Result, bool) {
 	c := newCurve(f)
-	if rises, found := lastingRises(c, c.y); found {
+	plain, found := lastingRises(c, c.y)
+	var r Result
+	if found {
 		// What mostly goes again, and on time, is a cycle that the fit has in hand.
-		r := describeBursts(c, rises, c.y, nil)
-		calendar := c.period == day || c.period == week
-		if c.period == 0 || math.Abs(overshoot(rises)) < 0.3*r.BurstBytes && (!calendar || c.period < 2.5*r.BurstEvery) {
-			return r, true
-		}
+		r = describeBursts(c, plain, c.y, nil)
+		found = c.period == 0 || math.Abs(overshoot(plain)) < 0.3*r.BurstBytes && (!c.keepsTheCalendar() || c.period < 2.5*r.BurstEvery)
 	}
-	if c.period == 0 {
-		return Result{}, false
+	if c.period == 0 || found && !c.keepsTheCalendar() {
+		return r, found
 	}
-	adjusted := c.adjusted(c.y)
-	rises, found := lastingRises(c, adjusted)
-	if !found {
-		return Result{}, false
+	y := c.adjusted(c.y)
+	rises, beneath := lastingRises(c, y)
+	// The fit can see bursts that noise hides from one bin to the next.
+	if fitted, clear := lastingRises(c, c.level); clear && (found || beneath) && len(fitted) > len(rises) {
+		rises, y, beneath = fitted, c.level, true
 	}
-	r, cycle := describeBursts(c, rises, adjusted, c.profile), c.cycle()
+	// Bursts that come about daily are partly taken for the cycle, and are then more alike with it left in.
+	if !beneath || found && (len(rises) < len(plain) || unevenness(rises) > unevenness(plain)+0.05) {
+		return r, found
+	}
+	r, cycle := describeBursts(c, rises, y, c.profile), c.cycle()
 	r.Period, r.Swing = cycle.Period, cycle.Swing
 	return r, true
 }
+
+func (s *season) keepsTheCalendar() bool { return s.period == day || s.period == week }
+
+func gainsOf(rises []rise) (gains []float64) {
+	for _, r := range rises {
+		gains = append(gains, r.gain)
+	}
+	return gains
+}
+
+func unevenness(rises []rise) float64 { return variation(gainsOf(rises)) }
 
 // sharpRises finds where memory went up by far more than usual within so many bins.
 func sharpRises(c *curve, y []float64, within int) (rises []rise) {
@@ -141,10 +156,7 @@ func describeBursts(c *curve, all []rise, y, profile []float64) Result {
 	const recent = 30
 	rises := all[max(len(all)-recent, 0):]
 	last, over := rises[len(rises)-1], overshoot(rises)
-	var gains []float64
-	for _, r := range rises {
-		gains = append(gains, r.gain)
-	}
+	gains := gainsOf(rises)
 	// The last has not had its time if it is still going on, or if bursts change as they settle.
 	after := last.floor + last.gain
 	if last.last == len(y)-1 || math.Abs(over) > 0.2*median(gains) {
@@ -166,20 +178,33 @@ func describeBursts(c *curve, all []rise, y, profile []float64) Result {
 		r.Shape, r.Ended = Stopped, c.t[last.last]
 		return r
 	}
-	if profile != nil {
-		over += slices.Max(profile)
-	}
+	over += c.crest()
 	spread, seen := math.Hypot(irregular, variation(gains)), float64(len(waits))
 	r.reaches = func(limit float64) Span {
-		bursts := max(math.Ceil((limit-after-over)/r.BurstBytes), 1)
 		// The less they keep time, the less the wait so far says about the next.
-		seconds := max(r.BurstEvery-since, min(irregular, 1)*r.BurstEvery, c.step) + (bursts-1)*r.BurstEvery
+		next := max(r.BurstEvery-since, min(irregular, 1)*r.BurstEvery, c.step)
+		needed := func(above float64) float64 { return max(math.Ceil((limit-after-over-above)/r.BurstBytes), 1) }
+		bursts := needed(0)
+		seconds := next + (bursts-1)*r.BurstEvery
+		if profile != nil {
+			bursts = needed(slices.Max(profile))
+			seconds = c.firstInCycle(func(phase int) float64 { return next + (needed(profile[phase])-1)*r.BurstEvery })
+		}
 		doubt := 1.05 * math.Exp((2+3/seen)*spread*math.Sqrt(1/seen+1/bursts))
 		cycle := 0.0
 		if profile != nil {
 			cycle = c.period
 		}
-		return Span{seconds + cycle/2, max(seconds/doubt-r.BurstEvery, 0), seconds*doubt + r.BurstEvery + cycle}
+		return Span{seconds, max(seconds/doubt-r.BurstEvery-cycle/2, 0), seconds*doubt + r.BurstEvery + cycle}
 	}
 	return r
+}
+
+// crest is how far the highest points stand above the level between bursts.
+func (c *curve) crest() float64 {
+	above := make([]float64, len(c.y))
+	for i := range above {
+		above[i] = c.peak[i] - c.y[i]
+	}
+	return median(above) + scatter(differences(c.adjusted(c.y)))
 }

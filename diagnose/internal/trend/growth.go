@@ -28,6 +28,11 @@ func (c *curve) growth(restarts []float64) (Result, bool) {
 	if r.Bytes < leastGrowth || c.span() > hour && r.Bytes < 0.005*math.Abs(c.now()) || r.Bytes < 2*c.rounding {
 		return Result{}, false
 	}
+	// One day that is a little busier than the one before is no trend.
+	if c.period == day && c.span() < 3*day && len(c.terms) > 1 && r.Bytes < r.Swing/12 {
+		return Result{}, false
+	}
+	r.Wavers = s.wavers()
 	switch drops := s.drops(restarts); {
 	case len(drops) >= 2:
 		return s.sawTooth(drops, r), true
@@ -90,7 +95,7 @@ func (c *curve) risingStretch() (*stretch, bool) {
 // climbs reports whether a piece rises by more than noise, or than the fit's errors about a cycle.
 func (c *curve) climbs(p piece) bool {
 	rise := p.slope * c.seconds(p)
-	if c.seconds(p) < c.span()/10 && c.now() < c.level[p.first]+rise/2 || c.undone(p) {
+	if c.seconds(p) < c.span()/10 && c.now() < c.level[p.first]+rise/2 || c.undone(p) || c.lostInTheCycle(p) {
 		return false
 	}
 	if len(c.terms) > fewTerms && c.seconds(p) < min(c.period, day)/2 && rise < c.cycle().Swing/2 {
@@ -100,6 +105,11 @@ func (c *curve) climbs(p piece) bool {
 		return false
 	}
 	return c.rises(p.slope, p.first, p.last)
+}
+
+// lostInTheCycle reports whether a piece is no more than one day differs from another.
+func (c *curve) lostInTheCycle(p piece) bool {
+	return c.keepsTheCalendar() && c.seconds(p) < day/2 && math.Abs(p.slope)*c.seconds(p) < c.cycle().Swing/10
 }
 
 // unusual reports whether a rise over these bins is well above what came before in as many. If not, it
@@ -134,7 +144,7 @@ func (c *curve) risingThroughSteps() (*stretch, bool) {
 func (s *stretch) slopeFrom(first int) float64 {
 	var rise, seconds float64
 	for _, p := range s.pieces {
-		if p.first >= first && (p.first == first || p.last-p.first >= FewestPoints-2) {
+		if p.first >= first && (p.first == first || p.last-p.first >= FewestPoints-2 && !s.lostInTheCycle(p)) {
 			rise, seconds = rise+p.slope*s.seconds(p), seconds+s.seconds(p)
 		}
 	}
@@ -225,7 +235,7 @@ func (s *stretch) slows() (ceiling float64, slowing bool) {
 	}
 	pieces = pieces[steepest:]
 	first := pieces[0].first
-	if s.rate > 0.6*pieces[0].slope {
+	if len(pieces) == 1 || s.rate > 0.6*pieces[0].slope {
 		return 0, false
 	}
 	ceiling, squares := saturation(s.t[first:], s.adjusted(s.y)[first:])

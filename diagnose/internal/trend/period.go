@@ -14,29 +14,37 @@ func bestFit(g *grid) *fit {
 		return 2*math.Log(f.noise()) + termCost*(float64(len(f.terms))+cycle)
 	}
 	least := cost(best, 0)
-	try := func(s *season, cycleCost float64) {
+	try := func(g *grid, s *season, cycleCost float64) *fit {
 		// Many terms and a cycle that is seen a few times could fit anything between them.
 		most := manyTerms
 		if s.period != day && g.span() < 4*s.period && len(s.counts) == len(s.slots) {
 			most = fewTerms
 		}
 		f := fitTerms(g, s, most)
+		// Until each part of the cycle has been seen twice, it can also trade a slope for steps.
+		if line := fitTerms(g, s, 1); g.span() < 2*s.period && line.noise() < 1.3*f.noise() {
+			f = line
+		}
 		if c := cost(f, cycleCost); c < least && f.freedom() >= float64(len(g.t))/8 && f.repeats() {
 			best, least = f, c
 		}
+		return f
 	}
 	// What is seen only once or twice could as well be a step, so such a cycle costs more.
 	doubt := func(period, enough float64) float64 { return 8 * max(enough-g.span()/period, 0) }
 	var tried []float64
-	if g.step <= day/4 && g.span() >= 1.3*day {
-		try(newSeason(g, day), 0.5+doubt(day, 1.9))
+	if g.step <= day/4 && g.span() >= leastDays {
+		daily := try(g, newSeason(g, day), 0.5+doubt(day, 1.9))
+		if best.period == day && g.span() >= 6*day {
+			try(g, findWeekend(best), 3)
+		}
+		if best.period > 0 && g.step <= 2*hour && g.span() >= 3*day {
+			try(evenDays(daily), daily.season, 2)
+		}
 		tried = append(tried, day)
 	}
-	if best.period == day && g.span() >= 6*day {
-		try(findWeekend(best), 3)
-	}
 	if g.step <= day && g.span() >= 1.2*week {
-		try(newSeason(g, week), 4+2*doubt(week, 2))
+		try(g, newSeason(g, week), 4+2*doubt(week, 2))
 		tried = append(tried, week)
 	}
 	line := newFit(g, newSeason(g, 0)).with(term{})
@@ -44,7 +52,7 @@ func bestFit(g *grid) *fit {
 		period := findPeriod(rough)
 		near := func(other float64) bool { return math.Abs(period/other-1) < 0.04 }
 		if period >= 3*g.step && g.span() >= 2*period && !slices.ContainsFunc(tried, near) {
-			try(newSeason(g, period), 2.5+doubt(period, 2.5))
+			try(g, newSeason(g, period), 2.5+doubt(period, 2.5))
 			tried = append(tried, period)
 		}
 	}

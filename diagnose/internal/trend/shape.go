@@ -84,6 +84,9 @@ func describe(f *fit, restarts []float64) Result {
 		for _, most := range []int{1, fewTerms + 1} {
 			simple := newCurve(fitTerms(f.grid, f.season, most))
 			if result, _ := simple.growth(restarts); result.Shape == Growing && result.Bytes > 12*simple.noise && simple.keepsToItsPace(f) {
+				if s, rising := newCurve(f).risingStretch(); rising && simple.noise > 3*s.noise {
+					result.Wavers = s.wavers()
+				}
 				return result
 			}
 		}
@@ -101,6 +104,8 @@ func describe(f *fit, restarts []float64) Result {
 	case c.describeBurst(&result):
 	case -change >= max(c.notable(), result.Swing/2):
 		result.Shape, result.Began, result.Ended, result.Bytes = Falling, c.start, c.end, -change
+	case result.Shape == Steady && slices.Max(c.level)-slices.Min(c.level) >= 2*c.notable() && c.span() >= 3*hour:
+		result.Shape, result.Swing = Cycle, slices.Max(c.level)-slices.Min(c.level)
 	}
 	return result
 }

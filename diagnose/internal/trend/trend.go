@@ -49,6 +49,8 @@ type Result struct {
 	Began, Ended, Bytes float64
 	// Underway is set when it may have begun before the series did.
 	Underway bool
+	// Wavers is set for growth that is as likely the rising part of a daily cycle.
+	Wavers bool
 	// Rate is in bytes a second.
 	Rate float64
 	// Period and Swing describe a cycle. One that keeps no time has no Period.
@@ -71,6 +73,8 @@ const (
 	hour = 3600.0
 	day  = 24 * hour
 	week = 7 * day
+	// leastDays is the time in which a daily cycle is seen to repeat.
+	leastDays = 1.3 * day
 	// leastGrowth is more than an idle server's memory wanders, or looking at it adds.
 	leastGrowth = 128 << 10
 )
@@ -83,8 +87,16 @@ func Of(in Input) Result {
 	}
 	f := bestFit(g)
 	result, found := inBursts(f)
-	if !found {
-		result = describe(f, in.Restarts)
+	switch {
+	case !found:
+		if result = describe(f, in.Restarts); result.Shape != Steady && result.Shape != Cycle && f.partOfADay() {
+			return Result{Shape: Cycle, Swing: slices.Max(g.y) - slices.Min(g.y)}
+		}
+	case result.Shape == Stopped:
+		// The end of the bursts is not the end of growth that goes on beneath them.
+		if beneath := describe(f, in.Restarts); beneath.Shape == Growing && beneath.Underway && beneath.Bytes > result.Bytes/2 {
+			result = beneath
+		}
 	}
 	if f.risesAtTheEnd() {
 		return g.closerLook(in, result)
@@ -110,6 +122,7 @@ func (g *grid) closerLook(in Input, whole Result) Result {
 	recent := Of(in)
 	began, _ := slices.BinarySearch(g.t, recent.Began)
 	if recent.Shape == Growing && recent.Rate > 3*whole.Rate && g.unusual(recent.Bytes, began, len(g.t)) && (recent.Bytes > whole.Swing || g.atItsHighest()) {
+		recent.Wavers = recent.Wavers && g.span() < leastDays
 		return recent
 	}
 	return whole

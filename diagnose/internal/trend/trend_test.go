@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -282,7 +283,12 @@ func TestShapesAndForecasts(t *testing.T) {
 			var faults []string
 			var errors []float64
 			held := 0
-			for seed := range *seeds {
+			plays := *seeds
+			// Bursts that vary miss now and then by chance, and a few plays cannot measure how often.
+			if strings.Contains(c.name, "uneven bursts") {
+				plays = max(plays, 40)
+			}
+			for seed := range plays {
 				d := dice{rand.New(rand.NewPCG(seed, 13))}
 				fault, off, inRange := judge(c.build(d), d, c.shapes, c.tolerance)
 				if errors = append(errors, math.Abs(off)); fault != "" {
@@ -292,7 +298,7 @@ func TestShapesAndForecasts(t *testing.T) {
 					held++
 				}
 			}
-			n := float64(*seeds)
+			n := float64(plays)
 			t.Logf("| %s | %d of %d | median error %.1f%% | range held %d | %v", c.name, int(n)-len(faults), int(n), 100*median(errors), held, faults[:min(len(faults), 6)])
 			if float64(len(faults)) > math.Ceil((1-c.share)*n-1e-9) || float64(held) < math.Floor(0.85*n) {
 				t.Fail()
