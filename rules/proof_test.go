@@ -91,7 +91,7 @@ func (s *scene) write() {
 	for i := range due {
 		if w.among == 0 {
 			names = append(names, fmt.Sprintf(w.format, firstID+s.written+i))
-		} else if name := fmt.Sprintf(w.format, s.random.IntN(w.among)); s.Client.StrLen(s.t.Context(), name).Val() == 0 {
+		} else if name := fmt.Sprintf(w.format, s.random.IntN(w.among)); s.Client.Get(s.t.Context(), name).Val() == "" {
 			names = append(names, name)
 		}
 	}
