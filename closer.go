@@ -3,6 +3,8 @@ package rmemdiag
 import (
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
@@ -80,7 +82,11 @@ func (c closerLook) command(r *diagnose.Report, f *diagnose.Finding) string {
 	case aboutServer || keys == "" || slices.Contains(aboutNoKeys, f.Rule):
 		return "rmemdiag explain " + f.Rule
 	}
-	return keys + " " + shell.Words(c.keysFlags(e, f)...)
+	flags := c.keysFlags(e, f)
+	if !f.Seen.IsZero() && e.Source.Recording && len(c.originOf(r).parts) == 1 && !slices.Contains(strings.Fields(keys), "--at") {
+		flags = append(flags, "--at", f.Seen.UTC().Format(time.RFC3339))
+	}
+	return keys + " " + shell.Words(flags...)
 }
 
 // isLive tells a server from a file that was made from one.

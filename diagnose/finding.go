@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Severity says how much a finding matters. A report with no finding is OK.
@@ -51,6 +52,8 @@ type Finding struct {
 	Families []string
 	// Keys names the keys concerned, where the finding is about single keys.
 	Keys []Name
+	// Seen is when the main family was at its largest, where that is past.
+	Seen time.Time
 	// Owners says whose the keys concerned are, the main owner first. Nobody can be among them.
 	Owners []string
 	// Fixes are best first.

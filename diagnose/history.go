@@ -38,7 +38,7 @@ func (r *Report) follow() {
 	if r.trend = newTrend(&e); r.trend != nil {
 		r.Forecast = r.trend.forecast(&e)
 	}
-	if s.followed() {
+	if s.followed() || e.Source.Recording && len(s) > 0 {
 		r.History = &History{From: s[0].At, To: s[len(s)-1].At, Events: s.Events(), Trend: r.trend}
 		r.History.placeJump()
 	}

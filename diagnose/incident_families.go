@@ -10,6 +10,8 @@ import (
 type Intruders struct {
 	// Grew lists the families that grew, most first, each at its highest.
 	Grew []FamilyChange
+	// Seen is when the first of them was at its highest.
+	Seen time.Time
 	// BigKey is one key that made much of that growth, at its largest.
 	BigKey *Key
 }
@@ -82,7 +84,9 @@ func intruders(captures Series, least int64) (found Intruders) {
 			} else {
 				found.Grew = append(found.Grew, FamilyChange{Pattern: now.Pattern, From: then.Value, To: now.Bytes.Value})
 			}
-			grown = max(grown, now.Bytes.Value-then.Value)
+			if now.Bytes.Value-then.Value > grown {
+				grown, found.Seen = now.Bytes.Value-then.Value, captures[i].At
+			}
 		}
 	}
 	slices.SortStableFunc(found.Grew, func(a, b FamilyChange) int { return cmp.Compare(b.To-b.From, a.To-a.From) })

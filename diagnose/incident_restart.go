@@ -5,25 +5,26 @@ import (
 	"time"
 )
 
-// Climb is a steep rise in memory that ended in a restart, as when the system kills a server.
+// Climb is a steep rise in memory after which the process was gone, as when the system kills a server.
 type Climb struct {
-	// From is where it began, Last the last reading of the process, and Back the first of the next.
+	// From is where it began, Last the last reading of the process, and Back the first of the next, if any.
 	From, Last, Back Reading
 	// Buffer is set when a buffer made most of the rise.
 	Buffer *Event
 	Intruders
 }
 
-// Climbs finds the restarts before which memory had risen by half within minutes, and was near its highest.
+// Climbs finds the restarts and silences before which memory had risen by half within minutes, and was near its highest.
 func (e *Evidence) Climbs(events []Event) (climbs []Climb) {
 	const steep = 10 * time.Minute
 	s := e.Readings
-	for _, restart := range events {
-		if restart.Kind != EventRestart {
+	for last := range s {
+		c, highest, lately := Climb{From: s[last], Last: s[last]}, int64(0), int64(0)
+		if last+1 < len(s) && Between(s[last], s[last+1]).Restarted {
+			c.Back = s[last+1]
+		} else if !c.Last.WentSilent {
 			continue
 		}
-		last := s.Nearest(restart.Before)
-		c, highest, lately := Climb{From: s[last], Last: s[last], Back: s[s.Nearest(restart.At)]}, int64(0), int64(0)
 		for i := last; i > 0 && Between(s[i-1], s[i]).SameProcess() && c.Last.At.Sub(s[i-1].At) <= steep; i-- {
 			used := s[i-1].Used
 			if highest = max(highest, used.Value); used.Known && used.Value < c.From.Used.Value {

@@ -37,6 +37,8 @@ type Reading struct {
 	CommandStatistics int64 `json:"command_statistics,omitempty"`
 	// Slots is the number that a shard served, where the source follows that.
 	Slots int `json:"slots,omitempty"`
+	// WentSilent marks the last reading of a server that then stopped answering, and did not come back.
+	WentSilent bool `json:"went_silent,omitempty"`
 	// Forking is set while a child process saves the data or rewrites the AOF.
 	Forking bool `json:"forking,omitempty"`
 

@@ -47,8 +47,13 @@ func checkPastIncident(p *pass) {
 	for _, cause := range causes {
 		findings = append(findings, incidentFinding(p, byCause[cause]))
 	}
-	if climbs := p.Climbs(p.History.Events); len(climbs) > 0 {
+	climbs := p.Climbs(p.History.Events)
+	if len(climbs) > 0 {
 		findings = append(findings, restartFinding(p, climbs))
+	}
+	wentSilent := func(c diagnose.Climb) bool { return c.Last.WentSilent }
+	if n := len(p.Readings); n > 0 && p.Readings[n-1].WentSilent && !slices.ContainsFunc(climbs, wentSilent) {
+		findings = append(findings, silenceFinding(p))
 	}
 	p.reportWorst(findings)
 }
@@ -95,7 +100,7 @@ func incidentFinding(p *pass, incidents []diagnose.Incident) diagnose.Finding {
 		Severity: incidentSeverity(p, &in), Title: fmt.Sprintf("At %s, %s", p.History.Clock(in.At), prose.Join(" and ", culprit, describeHarm(&in))),
 		Bytes:    diagnose.Maybe[int64]{Value: in.LostBytes, Known: in.LostBytes > 0},
 		Evidence: []string{detail, describeLoss(p, &in), describeOrder(p, &in)},
-		Fixes:    fixes, Explains: []string{idPastPeak},
+		Fixes:    fixes, Seen: in.Seen, Explains: []string{idPastPeak},
 	}
 	for _, f := range slices.Concat(in.Grew, in.Lost) {
 		finding.Families = append(finding.Families, f.Pattern)

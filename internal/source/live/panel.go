@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -25,6 +26,8 @@ type PanelOptions struct {
 	CommandsPerSecond float64
 	// Seed chooses which keys are let go; 0 chooses at random.
 	Seed uint64
+	// Turn, unless nil, is shared by panels that are not to draw at once, since a draw takes megabytes.
+	Turn *sync.Mutex
 }
 
 // Panel measures how soon one server's keys are used again. It draws a few thousand keys, and polls each
@@ -98,6 +101,12 @@ func (p *Panel) Poll(ctx context.Context, c *conn.Conn, now time.Time, e *diagno
 		return err
 	}
 	if p.now >= p.nextDraw && change.Hits.Value+change.Misses.Value > 0 && !reading.Forking {
+		if turn := p.options.Turn; turn != nil {
+			if !turn.TryLock() {
+				return nil
+			}
+			defer turn.Unlock()
+		}
 		return p.draw(ctx, c, e, change.Rates().Evicted.Value)
 	}
 	return nil

@@ -108,7 +108,7 @@ func TestTheFirstSecondsRaiseNoAlarm(t *testing.T) {
 	n.script = map[int]func(){3: func() { fill(server, 750, "page:9999%d", 4000) }}
 	n.watch(server)
 	for second := range 12 {
-		if report := n.check(fmt.Sprintf("+%ds", second)); report.Finding("memory-full") != nil || report.Forecast != nil {
+		if report := n.check(fmt.Sprintf("+%ds", second)); report.Finding("memory-full") != nil || report.Forecast != nil || report.History == nil {
 			t.Errorf("after %d s: %v", second, report.Findings)
 		}
 	}

@@ -79,7 +79,7 @@ func (r *recorder) newTrack(member recording.Member, tracks int) *track {
 	t := &track{Member: member, past: recording.Past{Most: pastOfEach(tracks)}}
 	t.counts, t.noted = map[diagnose.EventKind]int64{}, map[diagnose.EventKind]time.Time{}
 	if sampling := r.Request.Sampling; sampling.Budget > 0 {
-		t.panel = live.NewPanel(live.PanelOptions{Patterns: r.Request.Patterns, Seed: sampling.Seed})
+		t.panel = live.NewPanel(live.PanelOptions{Patterns: r.Request.Patterns, Seed: sampling.Seed, Turn: &r.drawing})
 	}
 	return t
 }

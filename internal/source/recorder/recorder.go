@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/internal/source"
@@ -52,6 +53,8 @@ type recorder struct {
 	tracks        []*track
 	membership
 	schedule
+	// drawing is held by the one panel that is drawing keys.
+	drawing  sync.Mutex
 	writeErr error
 	// failed is when a record was last lost.
 	failed time.Time

@@ -153,6 +153,7 @@ func TestAServerThatDiedKeepsItsLastFigures(t *testing.T) {
 	if wantText(t, strings.Join(e.Notes, " "), "stopped answering"); e.Keyspace.Keys.Value != 300 {
 		t.Errorf("%d keys", e.Keyspace.Keys.Value)
 	}
+	n.wantIncident("the server stopped answering", "had not come back")
 	if n.status.Nodes[0].Now.Unreachable == "" {
 		t.Error("the status does not show the server as down")
 	}

@@ -59,6 +59,9 @@ func (x *index) evidence(member Member, readings diagnose.Series, request source
 	e := x.combine(state, looks, request.AtExactly && request.At != "")
 	if next := states[len(states)-1]; request.At == "" && next.Unreachable != "" {
 		e.Notes = append(e.Notes, fmt.Sprintf("%s stopped answering at %s, and had not come back when the recording ended (%s). These are its last figures.", e.Source.Name, stamp(next.at), next.Unreachable))
+		if len(readings) > 0 {
+			readings[len(readings)-1].WentSilent = true
+		}
 	}
 	e.Readings, e.Shard.ID, e.Shard.Slots = readings, member.Shard.ID, member.Shard.Slots
 	return e, nil

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -220,5 +221,40 @@ func TestARedactedCopyHoldsNoName(t *testing.T) {
 	must(t, Redact(t.Context(), &again, saved(t, hidden.Bytes()), names))
 	if !bytes.Equal(text(again.Bytes()), text(hidden.Bytes())) {
 		t.Error("redacting again changes the stand-ins")
+	}
+}
+
+// A member that is renamed or dropped would be passed over in silence, and read as unknown.
+func TestEveryMemberOfVersion1IsStillRead(t *testing.T) {
+	data := fixtureBytes(t)
+	_, err := contents{bytes.NewReader(data), int64(len(data))}.scan(t.Context(), func(h head, record []byte) error {
+		text, err := unpacker().DecodeAll(record[headBytes:], nil)
+		must(t, err)
+		strict := json.NewDecoder(bytes.NewReader(text))
+		strict.DisallowUnknownFields()
+		switch h.kind {
+		case kindRoster:
+			return strict.Decode(new(Roster))
+		case kindReading:
+			return strict.Decode(new(diagnose.Reading))
+		}
+		return strict.Decode(new(diagnose.Evidence))
+	})
+	must(t, err)
+}
+
+func TestWhatALaterReleaseAddsIsPassedOver(t *testing.T) {
+	whole, err := examineBytes(fixtureBytes(t), "")
+	must(t, err)
+	readings := whole.Nodes[0].Readings
+	at := readings[len(readings)-1].At.Add(time.Second)
+	record := func(of kind, text string) []byte {
+		return seal(head{kind: of, flags: 1 << 7, at: at}, packer().EncodeAll([]byte(text), make([]byte, headBytes)))
+	}
+	reading := fmt.Sprintf(`{"at":%q,"used":7,"new":[1]}`, at.Format(time.RFC3339Nano))
+	later, err := examineBytes(slices.Concat(fixtureBytes(t), record('X', "not JSON"), record(kindReading, reading)), "")
+	must(t, err)
+	if e := later.Nodes[0]; e.Readings[len(readings)].Used.Value != 7 || strings.Contains(strings.Join(e.Notes, " "), "damaged") {
+		t.Errorf("the notes are %q", e.Notes)
 	}
 }
