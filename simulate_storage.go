@@ -144,7 +144,10 @@ func storageNotes(node *diagnose.Evidence, r diagnose.Reloaded, name string) []s
 	change := units.Percent(float64(max(saved.Value, -saved.Value))/float64(max(before, 1))) + map[bool]string{true: " less", false: " more"}[saved.Value >= 0]
 	notes := []string{fmt.Sprintf("With %s the keys take %s (±%s) in place of %s, which is %s.",
 		name, units.Bytes(before-saved.Value), units.Bytes(saved.High-saved.Value), units.Bytes(before), change)}
-	if saved.Low == saved.High {
+	if r.Rough {
+		notes[0] = fmt.Sprintf("With %s the keys take roughly %s, and at most %s, in place of %s.",
+			name, units.Bytes(before-saved.Value), units.Bytes(before-saved.Low), units.Bytes(before))
+	} else if saved.Low == saved.High {
 		notes[0] = fmt.Sprintf("With %s no sampled key is stored differently.", name)
 	}
 	note := func(applies bool, sentence string) {
@@ -152,10 +155,12 @@ func storageNotes(node *diagnose.Evidence, r diagnose.Reloaded, name string) []s
 			notes = append(notes, sentence)
 		}
 	}
+	const noticeable = 0.01
+	note(float64(r.Spare) > noticeable*float64(before), "Any restart would free about "+units.Bytes(r.Spare)+" of spare room in streams and growing tables. New keys take such room again.")
 	obstacle := diagnose.MigrationObstacle(from, to)
 	note(obstacle != "", obstacle+", so the keys would have to be copied.")
 	note(from != to && !memmodel.Measured(to), fmt.Sprintf("Sizes on %s may be less exact than on the releases that the model was measured on.", to))
 	note(strings.Contains(name, "-max-"), "Encoding limits apply to the keys that are there at a restart, or when those are written anew.")
-	note(r.Rough, "Those sizes are rough, since not every length could be read; an RDB file gives close ones.")
+	note(r.Rough, "Those sizes are rough, since a server does not tell all that they depend on; an RDB file gives close ones.")
 	return notes
 }

@@ -63,6 +63,8 @@ type CommandStat struct {
 	Calls    int64  `json:"calls"`
 	Micros   int64  `json:"usec"`
 	Rejected int64  `json:"rejected_calls,omitempty"`
+	// Untimed is set when the server keeps no latency histogram for the command.
+	Untimed bool `json:"untimed,omitempty"`
 	// PerSecond is the rate of calls while watching, refused ones included.
 	PerSecond Maybe[float64] `json:"per_second,omitzero"`
 }

@@ -132,7 +132,7 @@ func usedRows(e *Evidence) []Row {
 	claim(RowStartup, m.Startup.Value)
 	claim(RowReplication, replicationBytes(e))
 	claim(RowAOF, m.AOFBuffer.Value)
-	claim(RowScripts, m.Scripts.Value+scriptVMBytes(e))
+	claim(RowScripts, m.Scripts.Value+max(scriptVMBytes(e)-emptyVMBytes, 0))
 	claim(RowClusterLinks, m.ClusterLinks.Value)
 
 	subscriptions, watched := subscriptionBytes(e), min(e.Clients.WatchedKeys.Value, m.Used.Value)*watchedKeyBytes
@@ -179,6 +179,9 @@ func usedRows(e *Evidence) []Row {
 	return append(rows, Row{RowUnexplained, left})
 }
 
+// emptyVMBytes is what Lua takes before any script runs, which the startup memory includes.
+const emptyVMBytes = 64 << 10
+
 // scriptVMBytes is the part of Lua's memory that is inside used_memory, as all of it is from Redis 7.4.
 func scriptVMBytes(e *Evidence) int64 {
 	if r := e.Source.Release(); !e.Memory.ScriptVMs.Known && !r.IsValkey() && r.AtLeast(7, 4) {
@@ -187,12 +190,12 @@ func scriptVMBytes(e *Evidence) int64 {
 	return e.Memory.ScriptVMs.Value
 }
 
-// latencyHistogramBytes is what servers from 7.0 keep for every command that was ever called. INFO
-// counts it as dataset, where it can be a third of a small server.
+// latencyHistogramBytes is what servers from 7.0 keep for every command that was ever called, unless
+// latency-tracking is off. INFO counts it as dataset, where it can be a third of a small server.
 func latencyHistogramBytes(e *Evidence) (bytes int64) {
 	const histogramBytes = 24688
 	for _, command := range e.Commands.Value {
-		if command.Calls > 0 && e.Source.Release().AtLeast(7, 0) {
+		if command.Calls > 0 && !command.Untimed && e.Source.Release().AtLeast(7, 0) {
 			bytes += histogramBytes
 		}
 	}

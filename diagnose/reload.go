@@ -25,6 +25,8 @@ type Reloaded struct {
 	Evidence *Evidence
 	// Saved is the memory that the keys no longer take. It is negative when they grow.
 	Saved Estimate
+	// Spare is the part of that which any restart gives back, and which new keys take again.
+	Spare int64
 	// Rough is set when some of that rests on lengths that were inferred, and not read.
 	Rough bool
 	// Ratios holds each family's new size as a share of its old one, by its pattern.
@@ -42,7 +44,7 @@ func (e *Evidence) Reload(settings ...string) (Reloaded, error) {
 	if err != nil {
 		return Reloaded{}, err
 	}
-	r := p.reprice(changed)
+	r := p.reprice(changed, true)
 	changed.Keyspace = e.Keyspace.scaled(r.Ratios)
 	changed.Memory.Used.Value -= r.Saved.Value
 	return r, nil

@@ -90,6 +90,9 @@ func (k *Key) Specimen(model *memmodel.Model, nameLen int64, share float64) Spec
 		model.SetPayload(&s, payload)
 		s.Longest = k.LongestElement.Value
 	}
+	if k.Type == "stream" {
+		s.Guessed = !k.Stream.Known
+	}
 	if detail := stream.Detail; detail != nil {
 		for _, group := range detail.Groups {
 			s.MostPending = max(s.MostPending, group.Pending)
@@ -99,7 +102,8 @@ func (k *Key) Specimen(model *memmodel.Model, nameLen int64, share float64) Spec
 	return s
 }
 
-func (p *repricer) reprice(changed *Evidence) Reloaded {
+// reprice prices the keys under other settings. withSpare also takes off the room that any load gives back.
+func (p *repricer) reprice(changed *Evidence, withSpare bool) Reloaded {
 	e := p.evidence
 	// Keys that stay on their release are not charged for the way that a load sizes its tables.
 	moves := !sameSeries(changed.Source.Release(), e.Source.Release())
@@ -118,6 +122,10 @@ func (p *repricer) reprice(changed *Evidence) Reloaded {
 			}
 			return float64(s.Bytes) - bytes, doubt
 		})
+		if withSpare {
+			spare, doubt := f.saving(p.samples[i], func(s *Specimen) (float64, float64) { return p.own.Spare(s, to) })
+			saved, unsure, r.Spare = saved.Plus(spare), unsure+doubt, r.Spare+spare.Value
+		}
 		r.Saved, doubt = r.Saved.Plus(saved), doubt+unsure
 		r.Ratios[f.Pattern] = 1 - float64(saved.Value)/float64(max(f.Bytes.Value, 1))
 	}

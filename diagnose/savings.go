@@ -61,10 +61,10 @@ func (e *Evidence) Savings() (savings []Saving) {
 	return savings
 }
 
-// try prices settings that are known to be valid.
+// try prices settings that are known to be valid. What a mere restart gives back is no lasting saving.
 func (p *repricer) try(settings ...string) Reloaded {
 	changed, _ := p.evidence.withStorage(settings)
-	return p.reprice(changed)
+	return p.reprice(changed, false)
 }
 
 func (p *repricer) releases() (savings []Saving) {

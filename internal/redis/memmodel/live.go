@@ -137,17 +137,19 @@ func (m *Model) realElements(kind string, sum float64, n int64) float64 {
 }
 
 func (m *Model) realStream(key Observed, usage float64) float64 {
-	entries, pending, consumers := m.streamParts(key, usage)
-	return entries + pending + consumers
+	fixed, nodes, pending, consumers := m.streamParts(key, usage)
+	used, room := m.realStreamNodes(key.Elements, nodes)
+	return fixed + used + room + pending + consumers
 }
 
 // StreamParts returns the bytes of FromUsage that are due to a stream's pending lists and its consumers.
 func (m *Model) StreamParts(key Observed, usage int64) (pendingBytes, consumerBytes int64) {
-	_, pending, consumers := m.streamParts(key, float64(usage)-m.Key(key.NameLen, key.TTL).Usage)
+	_, _, pending, consumers := m.streamParts(key, float64(usage)-m.Key(key.NameLen, key.TTL).Usage)
 	return round(pending), round(consumers)
 }
 
-func (m *Model) streamParts(key Observed, usage float64) (entries, pending, consumers float64) {
+// streamParts divides a stream's usage. All parts are real bytes, except that of the nodes.
+func (m *Model) streamParts(key Observed, usage float64) (header, nodesUsage, pending, consumers float64) {
 	// Consumers that pile up have generated names: a UUID, or a host and a process id.
 	const generatedName = 32
 	var none, one Tree
@@ -162,7 +164,7 @@ func (m *Model) streamParts(key Observed, usage float64) (entries, pending, cons
 		all = Size{Bytes: all.Bytes * usage / all.Usage, Usage: usage}
 	}
 	lists := m.realPending(key, usage-all.Usage)
-	return fixed.Bytes + m.realStreamNodes(key.Elements, max(usage-all.Usage-lists.Usage, 0)), lists.Bytes, all.Bytes
+	return fixed.Bytes, max(usage-all.Usage-lists.Usage, 0), lists.Bytes, all.Bytes
 }
 
 // denseID is what an ID adds to a tree when many share its millisecond: a leaf and a link to it.
@@ -208,18 +210,26 @@ func (m *Model) realPending(key Observed, usage float64) Size {
 // A stream node is closed at either of these limits.
 const streamNodeBytes, streamNodeEntries = 4096, 100
 
-func (m *Model) realStreamNodes(elements int64, usage float64) float64 {
+// nodeLink is a stream node's place in the tree.
+func (m *Model) nodeLink() Size {
 	node := m.sparseID()
 	if !m.guessesTrees() {
 		node.Usage = node.Bytes
 	}
+	return node
+}
+
+// realStreamNodes returns the nodes that the usage shows, and the room in the last one if it does not.
+func (m *Model) realStreamNodes(elements int64, usage float64) (bytes, room float64) {
+	node := m.nodeLink()
 	// XADD allocates the last node at its full size, which some releases do not report.
 	last := 0.0
-	if !m.roundsPacked() {
+	if m.AssumesWholeLastNode() {
 		last = streamNodeBytes
 	}
 	if usage <= streamNodeBytes {
-		return max(usage, last)
+		bytes = m.realNode(Size{}, usage)
+		return bytes, max(last-bytes, 0)
 	}
 	// The first node's place in the tree is counted already.
 	usage += node.Usage
@@ -230,5 +240,5 @@ func (m *Model) realStreamNodes(elements int64, usage float64) float64 {
 	}
 	full := m.realNode(node, perNode)
 	// The last node is half full on average.
-	return usage/perNode*full - node.Bytes + max(last-full/2, 0)
+	return usage/perNode*full - node.Bytes, max(last-full/2, 0)
 }

@@ -23,9 +23,8 @@ func (from Server) Reload(s *Specimen, to Server) (bytes, doubt float64) {
 		// A load also drops the room that APPEND leaves.
 		return then, 0
 	case s.Type == "string" || s.Type == "list":
-	case s.Type == "stream" && !from.options.Loaded && to.options.Loaded:
-		// XADD allocates the last node whole, and a load only the part that is in use, which no command tells.
-		doubt = min(streamNodeBytes, float64(s.Bytes))
+	case s.Type == "stream" && s.Guessed && from.from86 != to.from86:
+		doubt = pendingError * float64(s.Bytes-s.Room)
 	case s.InTable() && encoding != s.Encoding:
 		if doubt = float64(s.PackedDoubt); s.Guessed && s.Elements <= from.Limits.entries(s.Type) {
 			// Some element is too long, and nothing tells by how much.
@@ -46,6 +45,9 @@ func (from Server) Reload(s *Specimen, to Server) (bytes, doubt float64) {
 
 // tableError is the share by which a table's price can be off when only its mean element is known.
 const tableError = 0.1
+
+// pendingError is that of a stream that may have pending entries, which take twice as much from Redis 8.6.
+const pendingError = 0.7
 
 func (m *Model) storesKeysAs(other *Model) bool {
 	return m.layout == other.layout && m.from86 == other.from86 && m.fromValkey91 == other.fromValkey91 &&

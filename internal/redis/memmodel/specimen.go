@@ -19,7 +19,7 @@ type Specimen struct {
 	TTL      bool    `json:"ttl,omitempty"`
 	// Elements is a collection's length, or a string's length in bytes.
 	Elements int64 `json:"elements,omitempty"`
-	// Guessed is set when the lengths were inferred from the size, and not read.
+	// Guessed is set when the lengths were inferred from the size, and not read, or a stream's groups are unknown.
 	Guessed bool `json:"guessed,omitempty"`
 	// Small marks an integer that a release can share between keys.
 	Small bool `json:"small,omitempty"`
@@ -43,6 +43,9 @@ type Specimen struct {
 	Pending     int64 `json:"pending,omitempty"`
 	MostPending int64 `json:"most_pending,omitempty"`
 	IDBytes     int64 `json:"id_bytes,omitempty"`
+	// Room is the unused part of a stream's last node on a running server, give or take RoomDoubt.
+	Room      int64 `json:"room,omitempty"`
+	RoomDoubt int64 `json:"room_doubt,omitempty"`
 }
 
 // Total is the memory of all the keys that the specimen stands for.
@@ -67,6 +70,9 @@ func (m *Model) Infer(key Observed, bytes, usage int64) Specimen {
 		m.inferString(&s, key, usage)
 	case key.Type == "stream":
 		s.Nodes, s.IDBytes = max(value/streamNodeBytes, key.Elements/streamNodeEntries)+1, int64(m.denseID().Bytes)
+		if usage > 0 && !m.options.Loaded {
+			m.inferStream(&s, key, usage)
+		}
 	case key.Type == "list":
 		s.Nodes = value/listNodeBytes + 1
 		if key.Encoding != Listpack {

@@ -35,7 +35,10 @@ type Parts struct {
 	largest  []sized
 	all      partTally
 	examined int64
-	lastID   rdbscan.StreamID
+	// entry sums the fields of a stream's latest entry, which has that id and length.
+	entry       partTally
+	entryID     rdbscan.StreamID
+	entryLength int64
 }
 
 // partTally prices elements both ways, since a file does not tell the encoding until they have passed.
@@ -76,8 +79,9 @@ func (p *Parts) Add(e *rdbscan.Element) {
 	if p.kind == "stream" {
 		// The entries of a node share their field names.
 		priced.member, length = priced.value, e.Value.Len
-		if p.examined == 0 || e.ID != p.lastID {
-			p.examined, p.lastID = p.examined+1, e.ID
+		if p.examined == 0 || e.ID != p.entryID {
+			p.endEntry()
+			p.examined, p.entryID = p.examined+1, e.ID
 			p.times.add(float64(e.ID.Millis))
 		}
 	} else if p.examined++; p.kind == "zset" {
@@ -85,7 +89,12 @@ func (p *Parts) Add(e *rdbscan.Element) {
 	}
 	one := partTally{1, priced.cost(p.model, p.kind, p.entryBytes), priced.cost(p.model, p.kind, 0)}
 	p.all.Absorb(&one)
-	tallyIn(p.sizes, diagnose.SizeBucket(length).From, one)
+	if p.kind == "stream" {
+		p.entry.Absorb(&one)
+		p.entryLength += length
+	} else {
+		tallyIn(p.sizes, diagnose.SizeBucket(length).From, one)
+	}
 	hasFields := p.kind == "hash" || p.kind == "stream"
 	if !hasFields && e.Member.Len > longestMember {
 		p.long.Absorb(&one)
@@ -102,6 +111,14 @@ func (p *Parts) Add(e *rdbscan.Element) {
 	}
 }
 
+func (p *Parts) endEntry() {
+	if p.entry.elements > 0 {
+		p.entry.elements = 1
+		tallyIn(p.sizes, diagnose.SizeBucket(p.entryLength).From, p.entry)
+	}
+	p.entry, p.entryLength = partTally{}, 0
+}
+
 func tallyIn[K comparable](tallies map[K]partTally, key K, one partTally) {
 	sum := tallies[key]
 	sum.Absorb(&one)
@@ -115,6 +132,7 @@ func (p *Parts) TableBytes() float64 {
 
 // Inside scales what was added up to the key, whose value takes so many bytes.
 func (p *Parts) Inside(key diagnose.Key, valueBytes float64) diagnose.Inside {
+	p.endEntry()
 	inside := diagnose.Inside{Key: key, Examined: p.examined, Parts: key.StreamParts()}
 	for _, part := range inside.Parts {
 		valueBytes = max(valueBytes-float64(part.Bytes), 0)

@@ -68,9 +68,13 @@ func (g *Group) weigh() {
 			drawn += d.Total()
 		}
 	}
+	factor := float64(max(g.Bytes, 1)) / (sure + drawn)
 	for _, d := range g.Draws {
-		if drawn == 0 || sure >= float64(g.Bytes) {
-			d.Keys *= float64(max(g.Bytes, 1)) / (sure + drawn)
+		if g.Type == "stream" {
+			// A stream's size may have been cut to fit, which leaves it all its pending entries.
+			d.Bytes, d.Room = int64(math.Ceil(factor*float64(d.Bytes))), int64(factor*float64(d.Room))
+		} else if drawn == 0 || sure >= float64(g.Bytes) {
+			d.Keys *= factor
 		} else if d.Keys != 1 {
 			d.Keys *= (float64(g.Bytes) - sure) / drawn
 		}
@@ -95,7 +99,7 @@ func (g *Group) Thin(n int) {
 	step := total / float64(n)
 	timed := map[bool]int{true: 1}
 	slices.SortStableFunc(g.Draws, func(a, b *Draw) int {
-		return cmp.Or(cmp.Compare(a.Encoding, b.Encoding), timed[a.TTL]-timed[b.TTL], cmp.Compare(a.Bytes, b.Bytes))
+		return cmp.Or(cmp.Compare(a.Encoding, b.Encoding), timed[a.TTL]-timed[b.TTL], cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Room, b.Room))
 	})
 	g.Draws = slices.DeleteFunc(g.Draws, func(d *Draw) bool {
 		own := d.Total()
@@ -132,13 +136,13 @@ func Attach(k *diagnose.Keyspace, groups []*Group, specimens int) {
 // merged joins the draws that differ in nothing but which of their elements were kept.
 func merged(draws []*Draw) (specimens []memmodel.Specimen) {
 	type likeness struct {
-		encoding                                             string
-		ttl                                                  bool
-		bytes, nameLen, elements, listpack, longest, pending int64
+		encoding                                                   string
+		ttl                                                        bool
+		bytes, nameLen, elements, listpack, longest, pending, room int64
 	}
 	at := map[likeness]int{}
 	for _, d := range draws {
-		like := likeness{d.Encoding, d.TTL, d.Bytes, d.NameLen, d.Elements, d.Listpack, d.Longest, d.Pending}
+		like := likeness{d.Encoding, d.TTL, d.Bytes, d.NameLen, d.Elements, d.Listpack, d.Longest, d.Pending, d.Room}
 		if i, seen := at[like]; seen {
 			specimens[i].Keys, specimens[i].Lengths = specimens[i].Keys+d.Keys, append(slices.Clip(specimens[i].Lengths), d.Lengths...)
 		} else {

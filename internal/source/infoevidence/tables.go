@@ -75,6 +75,7 @@ func (r *reader) commands() diagnose.Maybe[[]diagnose.CommandStat] {
 				Calls:    calls.Value,
 				Micros:   r.column(row, "usec").Value,
 				Rejected: r.column(row, "rejected_calls").Value,
+				Untimed:  r.has(info.Heading("latencystats")) && !r.has("latency_percentiles_usec_"+strings.TrimPrefix(row, "cmdstat_")),
 			})
 		}
 	}

@@ -55,6 +55,7 @@ func (s *inspection) drawKeys() (draws []*contents.Draw, keys map[*contents.Draw
 		if key.HasTTL() {
 			share += drawn.db.perTTL
 		}
+		s.cutRoom(&key)
 		d := &contents.Draw{Name: key.Name, DB: key.DB, Specimen: key.Specimen(s.model, int64(len(key.Name)), share)}
 		d.Keys = weight * drawn.weight
 		draws, keys[d] = append(draws, d), &key
@@ -78,6 +79,9 @@ func (s *inspection) addContents(ctx context.Context, k *diagnose.Keyspace) erro
 		case g.Type == "string":
 			g.Thin(g.Quota(specimens))
 			err = s.readStrings(ctx, g, keys)
+		case g.Type == "stream" && s.readsMembers:
+			g.Thin(g.Quota(min(specimens, elementsRead/meanRead(g))))
+			err = s.readStreamHeads(ctx, g, keys)
 		case g.Type == "hash" && g.Keys < 2 && !s.options.LoneHashes:
 		case g.Type == "hash" && (!s.mayReadFields() || k.FieldsUnread || !s.hasTime()):
 			k.FieldsUnread = true

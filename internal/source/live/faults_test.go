@@ -77,7 +77,10 @@ func TestBusyScriptFails(t *testing.T) {
 }
 
 func TestLoadingServerFails(t *testing.T) {
-	s := startPopulated(t, "--key-load-delay", "2000", "--loading-process-events-interval-bytes", "1024")
+	// Older servers answer only after each 2 MB of a load.
+	build := redistest.Find(t, "Redis 7.0 or later", func(b redistest.Build) bool { return b.AtLeast(7, 0) })
+	s := build.Start(t, "--key-load-delay", "2000", "--loading-process-events-interval-bytes", "1024")
+	populate(s, 50_000, "cache", 50)
 	ctx := context.Background()
 	early := dial(t, s)
 	wantFailure(t, failMidway(t, dial(t, s), func() {

@@ -105,6 +105,8 @@ func (s *inspection) cannotOpen(key *diagnose.Key) string {
 		return "A value of this type is not taken apart."
 	case s.readsMembers:
 		return ""
+	case key.Type == "stream":
+		return "The entries of a stream cannot be named, sized or dated without fetching them" + offer
 	case key.Type != "hash":
 		return fmt.Sprintf("The elements of a %s cannot be named or sized without fetching them%s", key.Type, offer)
 	case !s.can.lengths:

@@ -38,6 +38,9 @@ type inspection struct {
 	stretched int64
 	// profiled is set when the census left out questions.
 	profiled *profiledReader
+
+	// loadedStreams is the share of the streams that are taken to have been loaded from a file.
+	loadedStreams float64
 }
 
 // inspectKeys looks at the holder's keys, and adds what it finds to the report.

@@ -25,7 +25,7 @@ func (l *keyReader) addModelDoubt(r *record, key *diagnose.Key) {
 			doubt = added
 		}
 	}
-	key.BytesBelow, key.BytesAbove = max(key.BytesBelow, doubt), max(key.BytesAbove, doubt)
+	key.BytesBelow, key.BytesAbove = max(key.BytesBelow, doubt, l.assumedRoom(key)), max(key.BytesAbove, doubt)
 }
 
 // blameModel widens the bounds towards a gap between the keys and their memory, as far as the model can

@@ -18,7 +18,9 @@ func startWithUsers(t *testing.T, b redistest.Build) *redistest.Server {
 }
 
 func TestSearchFindsAFewGiantsByName(t *testing.T) {
-	s := startWithUsers(t, redistest.Builds(t)[0])
+	// Other releases leave the allocator's rounding out of a list's size. That is a quarter here, so the search rightly goes on.
+	rounds := func(b redistest.Build) bool { return b.AtLeast(7, 0) && (b.IsValkey() || b.Before(8, 6)) }
+	s := startWithUsers(t, redistest.Find(t, "Redis 7.0 to 8.4, or Valkey", rounds))
 	for i := range 22 {
 		s.Do("RPUSH", fmt.Sprintf("%08x-0000-4000-8000-%012x.reply.celery.pidbox", i*0x9e3779b, i*0x1234567), strings.Repeat("x", 1<<20))
 	}

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 	"github.com/rmemdiag/rmemdiag/internal/redis/memmodel"
+	"github.com/rmemdiag/rmemdiag/internal/source/contents"
 )
 
 const (
@@ -113,57 +113,27 @@ func eachStream(k *diagnose.Keyspace, families int, visit func(*diagnose.Key)) {
 	}
 }
 
-// fitStreams shrinks the streams whose groups are unknown, until the keys fit the memory that there is.
-// For each consumer and pending id, MEMORY USAGE charges up to several times what it takes.
-func (s *inspection) fitStreams(k *diagnose.Keyspace) {
-	known := map[*diagnose.Family]int64{}
-	for _, key := range k.Streams {
-		if key.Stream.Known {
-			known[k.FamilyOf(key.Name)] += key.Bytes
+// readStreamHeads reads the first entries of the streams whose size does not tell how full their last node is.
+func (s *inspection) readStreamHeads(ctx context.Context, g *contents.Group, keys map[*contents.Draw]*diagnose.Key) error {
+	const nodeBytes, mostEntries = 4096, 100
+	open := slices.DeleteFunc(slices.Clone(g.Draws), func(d *contents.Draw) bool { return d.RoomDoubt == 0 })
+	return s.inBatches(open, func(d *contents.Draw) int64 { return 4 + min(d.Elements, mostEntries)/4 }, func(batch []*contents.Draw) error {
+		if err := s.readLengths(ctx, batch); err != nil {
+			return err
 		}
-	}
-	var doubtful int64
-	eachTally := func(visit func(f *diagnose.Family, t *diagnose.TypeTally)) {
-		for i := range k.Families {
-			for j := range k.Families[i].Types {
-				if t := &k.Families[i].Types[j]; t.Type == "stream" {
-					visit(&k.Families[i], t)
-				}
-			}
+		reads := make([]*elementRead, len(batch))
+		for i, d := range batch {
+			count := min(2*nodeBytes*d.Elements/max(d.Bytes, 1)+1, mostEntries)
+			reads[i] = &elementRead{key: keys[d], command: []any{"XRANGE", string(d.Name), "-", "+", "COUNT", count}}
 		}
-	}
-	eachTally(func(f *diagnose.Family, t *diagnose.TypeTally) { doubtful += max(t.Bytes-known[f], 0) })
-	// Groups leave less doubt, but the names of consumers and the spread of ids are still guessed.
-	if s.can.groups || doubtful*10 < k.Bytes.Value {
-		doubtful, known = 0, nil
-		eachTally(func(_ *diagnose.Family, t *diagnose.TypeTally) { doubtful += t.Bytes })
-	}
-	excess := k.Bytes.Value + k.ExpiredBytes.Value.Value - s.keyMemory
-	const mostCut = 0.85
-	cut := float64(excess) / float64(max(doubtful, 1))
-	if cut <= 0 || cut > mostCut || doubtful*10 < k.Bytes.Value {
-		return
-	}
-	lower := func(e *diagnose.Estimate, by int64) {
-		// The memory that keys may have is itself known only to about 1%.
-		e.Value, e.Low, e.High = e.Value-by, max(e.Low-by-by/10, 0), e.High-by+min(by, e.Value/100)
-	}
-	eachTally(func(f *diagnose.Family, t *diagnose.TypeTally) {
-		by := int64(cut * float64(max(t.Bytes-known[f], 0)))
-		byNoTTL := int64(float64(by) * float64(f.NoTTLBytes.Value) / float64(max(f.Bytes.Value, 1)))
-		t.Bytes -= by
-		lower(&f.Bytes, by)
-		lower(&k.Bytes, by)
-		lower(&f.NoTTLBytes, byNoTTL)
-		lower(&k.NoTTLBytes, byNoTTL)
+		if err := s.readElements(ctx, batch[0].DB, reads...); err != nil {
+			return err
+		}
+		for i, d := range batch {
+			d.DescribeStream(reads[i].elements, s.model)
+		}
+		return nil
 	})
-	eachStream(k, len(k.Families), func(key *diagnose.Key) {
-		if known == nil || !key.Stream.Known {
-			key.Bytes -= int64(cut * float64(key.Bytes))
-		}
-	})
-	sortFamilies(k)
-	slices.SortStableFunc(k.Biggest, func(a, b diagnose.Key) int { return cmp.Compare(b.Bytes, a.Bytes) })
 }
 
 // describeStreams looks closely at the largest streams, and at the examples of families of small ones.
