@@ -24,14 +24,20 @@ func KeysMatching(ctx context.Context, s *Source, pattern string, options ...Opt
 	if err != nil {
 		return nil, err
 	}
+	var unsplit bool
 	for _, node := range reading.Nodes {
 		if node.Keyspace == nil || node.Keyspace.Part == pattern {
 			continue
 		}
 		var straddling []string
 		if node.Keyspace, straddling = node.Keyspace.Narrow(pattern); len(straddling) > 0 {
+			unsplit = true
 			node.Notes = append(node.Notes, "Left out, although some of its keys may match: "+units.FirstFew(3, straddling)+". This source holds whole families; give the server or an RDB file.")
 		}
+	}
+	found := func(node *diagnose.Evidence) bool { return node.Keyspace != nil && len(node.Keyspace.Families) > 0 }
+	if unsplit && !slices.ContainsFunc(reading.Nodes, found) {
+		return nil, fmt.Errorf("this source holds whole families, and the keys that match %s would be a part of one; give the server or an RDB file, or a family's whole pattern", units.Name(diagnose.Name(pattern)))
 	}
 	if reading, err = j.forKeysReport(reading); err != nil {
 		return nil, err

@@ -21,8 +21,7 @@ func (k *Keyspace) Narrow(pattern string) (part *Keyspace, straddling []string) 
 			part.Families, part.Sampled, expired = append(part.Families, f), part.Sampled+f.Sampled, expired.Plus(f.Expired)
 			part.Keys, part.Bytes = part.Keys.Plus(f.Keys), part.Bytes.Plus(f.Bytes)
 			part.NoTTLKeys, part.NoTTLBytes = part.NoTTLKeys.Plus(f.NoTTLKeys), part.NoTTLBytes.Plus(f.NoTTLBytes)
-		case glob.Covers(f.Pattern, pattern) && k.MayOwn(f.Pattern, pattern),
-			slices.ContainsFunc(f.Examples, func(key Key) bool { return glob.Match(pattern, key.Name) }):
+		case k.MayOwn(f.Pattern, pattern):
 			straddling = append(straddling, f.Pattern)
 			part.Exact, part.AllNamesSeen = false, false
 		}

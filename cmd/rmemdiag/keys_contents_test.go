@@ -267,7 +267,8 @@ func TestPatternSpendsTheSampleOnAPart(t *testing.T) {
 		if k := u.keys("taken.snap", "--pattern", "cart:*").Keyspace; k.Keys != few || len(k.Families) != 1 {
 			t.Errorf("the snapshot's part is %+v", k)
 		}
-		u.sees("holds whole families", exitPassed, "keys", "taken.snap", "--pattern", "cart:100:*")
+		u.isRefused("holds whole families", "keys", "taken.snap", "--pattern", "cart:100:*")
+		u.isRefused("holds whole families", "keys", "taken.snap", "--pattern", "*9999")
 		u.sees("No key was found", exitPassed, "keys", dump, "--pattern", "absent:*")
 	})
 }

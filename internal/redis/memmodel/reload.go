@@ -23,8 +23,12 @@ func (from Server) Reload(s *Specimen, to Server) (bytes, doubt float64) {
 		// A load also drops the room that APPEND leaves.
 		return then, 0
 	case s.Type == "string" || s.Type == "list":
-	case s.Type == "stream" && s.Guessed && from.from86 != to.from86:
-		doubt = pendingError * float64(s.Bytes-s.Room)
+	case s.Type == "stream":
+		moved := *s
+		moved.IDBytes = from.idBytesOn(to.Model, s.IDBytes)
+		if then = to.price(&moved, encoding); s.Guessed && from.from86 != to.from86 {
+			doubt = pendingError * float64(s.Bytes-s.Room)
+		}
 	case s.InTable() && encoding != s.Encoding:
 		if doubt = float64(s.PackedDoubt); s.Guessed && s.Elements <= from.Limits.entries(s.Type) {
 			// Some element is too long, and nothing tells by how much.
@@ -166,6 +170,12 @@ func (m *Model) streamBookkeeping(s *Specimen) float64 {
 	groups := m.Groups(Names{s.Groups, s.Groups * typicalMember}, &none).Plus(m.Group(&none, Names{}).Times(s.Groups))
 	fixed, trees := m.pending(s)
 	return m.Stream(&none).Plus(groups).Plus(m.Consumer(typicalMember, &none).Times(s.Consumers)).Bytes + fixed + float64(trees*s.IDBytes)
+}
+
+// idBytesOn is what a pending ID of so many bytes takes with the other model's allocator.
+func (m *Model) idBytesOn(other *Model, bytes int64) int64 {
+	sparseness := min(max((float64(bytes)-m.denseID().Bytes)/(m.sparseID().Bytes-m.denseID().Bytes), 0), 1)
+	return bytes + round(sparseness*(other.sparseID().Bytes-m.sparseID().Bytes))
 }
 
 // pending returns the bytes of a stream's pending entries but for their trees, and their IDs in all trees.
