@@ -42,7 +42,7 @@ func (c *Connection) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&c.target.Port, "port", "p", 0, "server `port` (default 6379)")
 	flags.StringVarP(&c.target.Socket, "socket", "s", "", "Unix socket `path`")
 	flags.StringVarP(&c.url, "uri", "u", "", "server `URL`")
-	flags.IntVarP(&c.target.DB, "db", "n", 0, "the `database` that keys --each lists; reports cover every database")
+	flags.IntVarP(&c.target.DB, "db", "n", 0, "the `database` for keys --each and --inside; reports cover every database")
 	flags.StringVar(&c.target.User, "user", "", "ACL user `name`")
 	flags.StringVarP(&c.target.Password, "pass", "a", "", "`password`; $REDISCLI_AUTH keeps it out of the process list")
 	flags.StringVar(&c.passwordFile, "password-file", "", "read the password from this `file`")

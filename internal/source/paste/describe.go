@@ -94,6 +94,8 @@ func evidenceOf(readings []*output) (e *diagnose.Evidence, address string) {
 	}
 	first, last := readings[0], readings[len(readings)-1]
 	fields := all.infoFields()
+	// Its rows are not kept, and without them the heading would say that the server tracks no latency.
+	delete(fields, info.Heading("latencystats"))
 	e = infoevidence.From(fields)
 	if between := elapsed(first, last); between >= time.Second {
 		// A figure that only the first reading has would seem not to have moved.
