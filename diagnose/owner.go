@@ -46,7 +46,7 @@ type OwnerTotal struct {
 	Guessed bool
 	// Growth is the rise in Bytes since Ownership.Since. Its bounds hold for all owners at once.
 	// GrowthGuessed is Guessed, for either end of it.
-	Growth Maybe[Estimate]
+	Growth        Maybe[Estimate]
 	GrowthGuessed bool
 }
 

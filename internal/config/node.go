@@ -97,7 +97,7 @@ func fields(noun string, visitors map[string]visitor) visitor {
 var listedBy = map[string]string{
 	"rule":      `"rmemdiag explain" lists them all`,
 	"threshold": `"rmemdiag explain RULE" lists those of a rule`,
-	"owner": "the names are those under owners",
+	"owner":     "the names are those under owners",
 	"setting":   "the names are those of redis.conf",
 }
 

@@ -42,7 +42,7 @@ func (p *parser) file(root *yaml.Node) error {
 		"must-keep":  list(scalar(addPattern(&p.Rules.MustKeep))),
 		"cache":      list(scalar(addPattern(&p.Options.Cache))),
 		"budgets":    list(p.budget),
-		"owners": p.owners,
+		"owners":     p.owners,
 	})(root)
 	if err != nil {
 		return err

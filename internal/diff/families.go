@@ -14,10 +14,10 @@ import (
 type sums struct {
 	diagnose.Volume
 	sampled int64
-	sizes diagnose.Histogram
+	sizes   diagnose.Histogram
 	// sizeDoubt is the error in the keys' own sizes, as a share. guessed is set when they were not measured.
 	sizeDoubt float64
-	guessed bool
+	guessed   bool
 }
 
 func (s *sums) add(f *diagnose.Family, k *diagnose.Keyspace) {

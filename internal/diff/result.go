@@ -20,9 +20,9 @@ type Result struct {
 	Families []Family
 	// Owners is ordered as Families is, with diagnose.Nobody last. FamilyOwners says who has keys of each
 	// of Families, and Ownership whose the keys of New are. They are empty without owners.
-	Owners []Owner
+	Owners       []Owner
 	FamilyOwners map[string][]string
-	Ownership *diagnose.Ownership
+	Ownership    *diagnose.Ownership
 	// Rows is the ledger of used_memory, largest growth first.
 	Rows []Row
 	// Notes are caveats for the reader, a sentence each.

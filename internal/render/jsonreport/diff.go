@@ -41,8 +41,8 @@ type difference struct {
 	KeysChange       diagnose.Maybe[int64]   `json:"keys_change"`
 	FullAfterSeconds diagnose.Maybe[float64] `json:"full_after_seconds"`
 	Families         []familyChange          `json:"families"`
-	Owners []ownerChange `json:"owners"`
-	Unowned *ownerChange `json:"unowned"`
+	Owners           []ownerChange           `json:"owners"`
+	Unowned          *ownerChange            `json:"unowned"`
 	Ledger           []rowChange             `json:"ledger"`
 	Notes            []string                `json:"notes"`
 }
@@ -59,12 +59,12 @@ func newSide(e *diagnose.Evidence) side {
 }
 
 type familyChange struct {
-	Pattern string `json:"pattern"`
+	Pattern  string `json:"pattern"`
 	Presence string `json:"presence"`
 	owned
 	volumeChange
 	MeanBytes *shift `json:"mean_bytes"`
-	TTLShare *shift `json:"ttl_share"`
+	TTLShare  *shift `json:"ttl_share"`
 }
 
 func newFamilyChange(f *diff.Family, owners []string) familyChange {
@@ -86,18 +86,18 @@ func presence(f *diff.Family) string {
 }
 
 type ownerChange struct {
-	Name diagnose.Maybe[string] `json:"name"`
-	Guessed bool `json:"guessed"`
+	Name    diagnose.Maybe[string] `json:"name"`
+	Guessed bool                   `json:"guessed"`
 	volumeChange
 }
 
 type volumeChange struct {
 	bytesChange
-	KeysTrend string `json:"keys_trend"`
-	OldKeys int64 `json:"old_keys"`
-	NewKeys int64 `json:"new_keys"`
-	KeysChange  int64 `json:"keys_change"`
-	NoTTLChange int64 `json:"no_ttl_bytes_change"`
+	KeysTrend   string `json:"keys_trend"`
+	OldKeys     int64  `json:"old_keys"`
+	NewKeys     int64  `json:"new_keys"`
+	KeysChange  int64  `json:"keys_change"`
+	NoTTLChange int64  `json:"no_ttl_bytes_change"`
 }
 
 func newVolumeChange(bytes, keys, noTTLBytes diff.Change) volumeChange {
@@ -105,9 +105,9 @@ func newVolumeChange(bytes, keys, noTTLBytes diff.Change) volumeChange {
 }
 
 type shift struct {
-	Trend string `json:"trend"`
-	Old float64 `json:"old"`
-	New float64 `json:"new"`
+	Trend  string  `json:"trend"`
+	Old    float64 `json:"old"`
+	New    float64 `json:"new"`
 	Margin float64 `json:"margin"`
 }
 
