@@ -25,8 +25,8 @@ func keyWriter(s *redistest.Server, format string, options ...any) func(n int) b
 }
 
 // startChurning starts a server whose page:* keys come and go, and have reached their level.
-func startChurning(t *testing.T, build redistest.Build, limit string, policy diagnose.Policy) *redistest.Server {
-	server := build.StartVirtual(t, "--maxmemory", limit, "--maxmemory-policy", string(policy))
+func startChurning(t *testing.T, build redistest.Build, limit string) *redistest.Server {
+	server := build.StartVirtual(t, "--maxmemory", limit)
 	write := keyWriter(server, "page:%d", "EX", 30)
 	server.Clock.Every(time.Second, func() { write(50) })
 	server.Clock.Advance(40 * time.Second)
@@ -46,7 +46,7 @@ func wantShape(t *testing.T, report *diagnose.Report, shape diagnose.Shape, fore
 
 func TestALeakInBurstsIsForecast(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
-		server := startChurning(t, build, "20mb", diagnose.NoEviction)
+		server := startChurning(t, build, "20mb")
 		write, refused := keyWriter(server, "export:%d"), false
 		waits, second, due, bursts := []int{27, 31, 26, 33, 29, 30}, 0, 12, 0
 		server.Clock.Every(time.Second, func() {
@@ -73,14 +73,14 @@ func TestALeakInBurstsIsForecast(t *testing.T) {
 }
 
 func TestChurnIsNoLeak(t *testing.T) {
-	report := watchFor(t, startChurning(t, redistest.Builds(t)[0], "20mb", diagnose.NoEviction), time.Minute)
+	report := watchFor(t, startChurning(t, redistest.Builds(t)[0], "20mb"), time.Minute)
 	if len(report.Findings) > 0 || report.Forecast != nil {
 		t.Fatalf("%s\n%s", report.History.Describe(), reportText(report))
 	}
 }
 
 func TestAStepIsNoLeak(t *testing.T) {
-	server := startChurning(t, redistest.Builds(t)[0], "40mb", diagnose.NoEviction)
+	server := startChurning(t, redistest.Builds(t)[0], "40mb")
 	var stop func()
 	stop = server.Clock.Every(25*time.Second, func() { keyWriter(server, "price:%d", "EX", day)(3000); stop() })
 	began := server.Clock.Now().Add(25 * time.Second)

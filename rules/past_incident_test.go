@@ -44,7 +44,7 @@ func TestASubscriberThatHasGoneIsNamed(t *testing.T) {
 }
 
 func TestALoadThatHadWritesRefused(t *testing.T) {
-	server := startChurning(t, redistest.Builds(t)[0], "10mb", diagnose.NoEviction)
+	server := startChurning(t, redistest.Builds(t)[0], "10mb")
 	second := 0
 	server.Clock.Every(time.Second, func() {
 		if second++; second == 10 {

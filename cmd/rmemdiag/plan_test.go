@@ -9,14 +9,14 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 )
 
-func fixSaying(u *user, report jsonReport, phrase string) jsonFix {
+func ttlFix(u *user, report jsonReport) jsonFix {
 	u.Helper()
 	for _, finding := range report.Findings {
-		if i := slices.IndexFunc(finding.Fixes, func(fix jsonFix) bool { return strings.Contains(fix.Summary, phrase) }); i >= 0 {
+		if i := slices.IndexFunc(finding.Fixes, func(fix jsonFix) bool { return strings.Contains(fix.Summary, "a TTL") }); i >= 0 {
 			return finding.Fixes[i]
 		}
 	}
-	u.Fatalf("no fix says %q: %+v", phrase, report.Findings)
+	u.Fatalf("no fix gives a TTL: %+v", report.Findings)
 	return jsonFix{}
 }
 
@@ -35,7 +35,7 @@ func TestThePrintedLinesMakeAndApplyAPlan(t *testing.T) {
 	u, server := newUser(t), crowded(t)
 	server.Do("ACL", "SETUSER", "admin", "on", ">hunter2", "~*", "+@all")
 	u.env = append(u.env, "REDISCLI_AUTH=hunter2")
-	fix := fixSaying(u, u.checks(server.URL(), "--user", "admin", "--observe", "0"), "a TTL")
+	fix := ttlFix(u, u.checks(server.URL(), "--user", "admin", "--observe", "0"))
 	// The TTL that was printed holds, though the second check would choose another.
 	lines := []string{strings.Replace(fix.Commands[0], "-6h ", "-2h ", 1), fix.Commands[1]}
 	u.finds(u.pastesInto(redistest.NeedTool(t, "zsh"), server, lines), "Is it true that", "5,400 keys changed")
@@ -48,7 +48,7 @@ func TestThePrintedLinesMakeAndApplyAPlan(t *testing.T) {
 	}
 	u.finds(u.pastes(server, []string{"rmemfix verify " + path + " --user admin", "rmemfix undo " + path + " --user admin"}), "gone", "Put back 5,400 TTLs")
 
-	fix = fixSaying(u, u.checks(server.Save(), "--assume", "maxmemory=8mb", "--assume", "maxmemory-policy=volatile-lru", "--assume", "cache=it*"), "a TTL")
+	fix = ttlFix(u, u.checks(server.Save(), "--assume", "maxmemory=8mb", "--assume", "maxmemory-policy=volatile-lru", "--assume", "cache=it*"))
 	u.finds(fix.Commands[1], "YOUR_SERVER")
 	u.finds(u.pastes(server, []string{fix.Commands[0], strings.Replace(fix.Commands[1], "YOUR_SERVER", server.URL()+" --user admin", 1)}), "5,400 keys changed")
 }
@@ -59,7 +59,7 @@ func TestOnePlanCoversACluster(t *testing.T) {
 	u := newUser(t)
 	cluster := redistest.Builds(t)[0].StartCluster(t, redistest.ClusterShape{Shards: 2}, "--maxmemory", "10mb", "--maxmemory-policy", "volatile-lru")
 	cluster.Load(11_000, func(i int) []any { return []any{"SET", fmt.Sprint("render:", i), strings.Repeat("x", 1000)} })
-	fix := fixSaying(u, u.checks(cluster.Primaries[0].URL(), "--observe", "0", "--assume", "cache=render:*"), "a TTL")
+	fix := ttlFix(u, u.checks(cluster.Primaries[0].URL(), "--observe", "0", "--assume", "cache=render:*"))
 	u.finds(u.pastes(cluster.Primaries[0], append(fix.Commands, "rmemfix verify fix-*.json")), "11,000 keys changed")
 	u.run(exitPassed, "simulate", cluster.Primaries[1].URL(), "--observe", "0", "--set", "maxmemory=20 MiB", "--plan", "limit.json")
 	u.pastes(cluster.Primaries[0], []string{"rmemfix apply limit.json"})
@@ -80,7 +80,7 @@ func TestChoosingWhatToPlan(t *testing.T) {
 	u.finds(u.opens("p.json"), `"verdict": "unsafe"`)
 	u.isRefused("choose with --fix among ttl-", "check", dump, "--assume", "maxmemory=8mb", "--plan", "p.json", "--fix", "9.9")
 	// With room to spare there is no finding, and the fix is judged for its safety alone.
-	id := strings.Fields(strings.Split(fixSaying(u, u.checks(check[1:6]...), "a TTL").Commands[0], "--fix")[1])[0]
+	id := strings.Fields(strings.Split(ttlFix(u, u.checks(check[1:6]...)).Commands[0], "--fix")[1])[0]
 	u.run(exitPassed, "check", dump, "--assume", "maxmemory=80gb", "--assume", "maxmemory-policy=allkeys-lru", "--fix", id, "--plan", "p.json")
 	u.finds(u.opens("p.json"), `"verdict": "not-simulated"`, `"seconds": 21600`)
 	u.isRefused("add --plan", "check", dump, "--fix", "1.1")

@@ -155,13 +155,15 @@ func (p *past) deriveLimit(readings diagnose.Series) {
 		}
 	}
 	middle := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-	for first, next := 0, 0; first < len(limits); first = next {
+	for first := 0; first < len(limits); {
 		level := middle(limits[first:min(first+lasting, len(limits))])
 		same := func(limit float64) bool { return math.Abs(limit/level-1) < differs }
-		for next = first + 1; next < len(limits) && (next+lasting/2 > len(limits) || slices.ContainsFunc(limits[next:min(next+lasting, len(limits))], same)); {
+		next := first + 1
+		for next < len(limits) && (next+lasting/2 > len(limits) || slices.ContainsFunc(limits[next:min(next+lasting, len(limits))], same)) {
 			next++
 		}
 		readings[at[first]].MaxMemory = diagnose.Known(int64(middle(limits[first:next])))
+		first = next
 	}
 }
 
