@@ -182,7 +182,7 @@ func (c *Census) Keyspace() *Keyspace {
 	}
 	for _, frequentID := range c.storms.counts().largest() {
 		shares := frequentID.parts(patternOf)
-		keyspace.Storms = append(keyspace.Storms, Storm{int64(frequentID.id), frequentID.keys.estimate(spread), round(frequentID.bytes.sum), shares[0].Pattern, shares})
+		keyspace.Storms = append(keyspace.Storms, Storm{int64(frequentID.id), frequentID.keys.estimate(spread), round(frequentID.bytes.sum), shares[0].Pattern, &shares})
 	}
 	for _, frequentID := range c.hashTags.largest() {
 		keyspace.HashTags = append(keyspace.HashTags, HashTag{Name(frequentID.label), frequentID.keys.estimate(spread), frequentID.bytes.estimate(spread), frequentID.parts(patternOf)[0].Pattern})

@@ -14,7 +14,15 @@ type Storm struct {
 	// Pattern is the first of Parts. Among many families, it can have few of the keys.
 	Pattern string `json:"pattern"`
 	// Parts is the families with the most of the keys, largest first. Older snapshots lack it.
-	Parts []StormPart `json:"parts,omitempty"`
+	// It is a pointer so that storms can be compared with ==.
+	Parts *[]StormPart `json:"parts,omitempty"`
+}
+
+func (s Storm) parts() []StormPart {
+	if s.Parts == nil {
+		return nil
+	}
+	return *s.Parts
 }
 
 // StormPart is the keys that one family has in a storm. Among many families the count is too low.
@@ -39,18 +47,19 @@ func addParts(parts []StormPart, more ...StormPart) (sum []StormPart) {
 // add joins another node's storm of the same second.
 func (s *Storm) add(other Storm) {
 	s.Keys, s.Bytes = s.Keys.Plus(other.Keys), s.Bytes+other.Bytes
-	if s.Parts = addParts(s.Parts, other.Parts...); len(s.Parts) > 0 {
-		s.Pattern = s.Parts[0].Pattern
+	if parts := addParts(s.parts(), other.parts()...); len(parts) > 0 {
+		s.Parts, s.Pattern = &parts, parts[0].Pattern
 	}
 }
 
 // KeysOf is how many of the storm's keys are known to be the family's.
 func (s Storm) KeysOf(f *Family) int64 {
-	if len(s.Parts) == 0 && s.Pattern == f.Pattern {
+	parts := s.parts()
+	if len(parts) == 0 && s.Pattern == f.Pattern {
 		return min(s.Keys.Value, f.Keys.Value-f.NoTTLKeys.Value)
 	}
-	if i := slices.IndexFunc(s.Parts, func(part StormPart) bool { return part.Pattern == f.Pattern }); i >= 0 {
-		return s.Parts[i].Keys
+	if i := slices.IndexFunc(parts, func(part StormPart) bool { return part.Pattern == f.Pattern }); i >= 0 {
+		return parts[i].Keys
 	}
 	return 0
 }

@@ -19,7 +19,9 @@ func TestCheckNamesTheCauseOnAFullServer(t *testing.T) {
 		screen := u.sees("CRITICAL", exitFinding, "check", fullWithoutTTLs(t, build).URL(), "--observe", "100ms")
 		u.finds(screen, "volatile-without-ttl", "render:*:html", "conditional", "--assume cache='render:*:html'", "unsafe", "queue:mailers", "redis-cli")
 		for line := range strings.Lines(screen) {
-			if strings.Contains(line, "\x1b") || utf8.RuneCountInString(line) > 101 && !strings.Contains(line, "redis-cli") {
+			// A command is never wrapped, since it must paste as one line.
+			command := strings.Contains(line, "redis-cli") || strings.HasPrefix(line, "    rmemdiag check ")
+			if strings.Contains(line, "\x1b") || utf8.RuneCountInString(line) > 101 && !command {
 				t.Errorf("too wide, or in colour: %q", line)
 			}
 		}

@@ -54,7 +54,8 @@ func (d Distribution) mean() float64 { return d.Slices(1)[0] }
 func (d Distribution) deviation() float64 {
 	mean, squares := d.mean(), 0.0
 	for _, s := range d {
-		squares += s.keys * math.Pow((s.from+s.to)/2-mean, 2)
+		off := (s.from+s.to)/2 - mean
+		squares += s.keys * off * off
 	}
 	return math.Sqrt(squares / d.keys())
 }

@@ -152,8 +152,10 @@ func (s *standIns) hideKeyspace(k *diagnose.Keyspace) {
 	for i := range k.Storms {
 		storm := &k.Storms[i]
 		storm.Pattern = s.name(storm.Pattern)
-		for j := range storm.Parts {
-			storm.Parts[j].Pattern = s.name(storm.Parts[j].Pattern)
+		if storm.Parts != nil {
+			for j, part := range *storm.Parts {
+				(*storm.Parts)[j].Pattern = s.name(part.Pattern)
+			}
 		}
 	}
 }
