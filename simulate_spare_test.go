@@ -78,7 +78,8 @@ func TestShortStreamsAreSizedBeforeAndAfterALoad(t *testing.T) {
 		for _, reload := range []bool{false, true} {
 			// Without histograms, the ledger must leave their room to the keys.
 			server := build.Start(t, map[bool][]string{true: {"--latency-tracking", "no"}}[build.AtLeast(7, 0)]...)
-			if loadStreams(server, 2000, 3); reload {
+			// Redis 8.8 holds up to 80 KB that INFO does not itemize, so the streams must far outweigh that.
+			if loadStreams(server, 8000, 3); reload {
 				server.Do("DEBUG", "RELOAD")
 			}
 			e := evidenceOf(t, opened(t, server, server.URL()))

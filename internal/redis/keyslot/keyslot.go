@@ -17,13 +17,16 @@ func Tag(name []byte) []byte {
 }
 
 // Of returns the slot of a key: the CRC-16/XMODEM of its {tag} if it has one, else of its name.
-func Of(name string) int {
-	if tag := Tag([]byte(name)); len(tag) > 0 {
-		name = string(tag)
+func Of(name string) int { return OfBytes([]byte(name)) }
+
+// OfBytes is Of for a name in a reader's buffer, which it does not copy.
+func OfBytes(name []byte) int {
+	if tag := Tag(name); len(tag) > 0 {
+		name = tag
 	}
 	var crc uint16
-	for i := range len(name) {
-		x := crc>>8 ^ uint16(name[i])
+	for _, b := range name {
+		x := crc>>8 ^ uint16(b)
 		x ^= x >> 4
 		crc = crc<<8 ^ x<<12 ^ x<<5 ^ x
 	}

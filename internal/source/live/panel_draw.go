@@ -53,7 +53,7 @@ func (p *Panel) drawNames(ctx context.Context, c *conn.Conn, e *diagnose.Evidenc
 	for _, db := range e.Databases.Value {
 		seen := map[string]bool{}
 		share := min(int64(wanted)*db.Keys/max(keys.Value, 1), db.Keys)
-		for asked := int64(0); asked < share; {
+		for asked, wrapped := int64(0), false; asked < share; {
 			count := min(int64(pace.size(namesPerScan/2)), share-asked)
 			scan := redis.NewScanCmd(ctx, nil, "SCAN", p.cursors[db.Index], "COUNT", count)
 			if err := p.send(ctx, c, db.Index, scan); err != nil {
@@ -65,6 +65,10 @@ func (p *Panel) drawNames(ctx context.Context, c *conn.Conn, e *diagnose.Evidenc
 			var names []string
 			names, p.cursors[db.Index] = scan.Val()
 			pace.noteNames(names)
+			// The end of the table can hold few names or none, and the draw goes on from its start.
+			if p.cursors[db.Index] == 0 && !wrapped {
+				count, wrapped = 0, true
+			}
 			asked += max(count, int64(len(names)))
 			for _, name := range names {
 				if !seen[name] && len(name) <= longestName {

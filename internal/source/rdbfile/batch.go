@@ -7,7 +7,7 @@ import (
 )
 
 // A batch closes at either limit.
-const batchKeys, batchNameBytes = 1024, 128 << 10
+const batchKeys, batchNameBytes = 1024, 40 << 10
 
 // batch is a run of keys, as read. Only one goroutine can read a file, so all that can wait is left
 // for whichever one goes through the batch.
@@ -31,6 +31,8 @@ type entry struct {
 	frequency                   int16
 	hasTTL, isString, isInteger bool
 }
+
+func newBatch() *batch { return &batch{entries: make([]entry, 0, batchKeys)} }
 
 func (b *batch) reset() { b.entries, b.names, b.values = b.entries[:0], b.names[:0], b.values[:0] }
 

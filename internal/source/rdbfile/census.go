@@ -27,7 +27,7 @@ func takeCensus(f *file, options Options) *diagnose.Census {
 	for i := range all {
 		l := lane{diagnose.NewCensus(options.Patterns...).Claiming(options.Claims), make(chan *batch, batchesPerLane), make(chan *batch, batchesPerLane)}
 		for range batchesPerLane {
-			l.empty <- new(batch)
+			l.empty <- newBatch()
 		}
 		working.Go(func() {
 			count := func(name []byte, key *diagnose.Key) error {

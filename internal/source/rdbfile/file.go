@@ -144,6 +144,6 @@ func (f *file) markSlot(stored *rdbscan.Key, number int64) {
 	if info := f.scanner.Info(); info.Cluster && info.Slot.Index >= 0 && info.Slot.Index < keyslot.Count {
 		f.filled[info.Slot.Index] = true
 	} else if number <= hashed {
-		f.filled[keyslot.Of(string(stored.Name.Data))] = true
+		f.filled[keyslot.OfBytes(stored.Name.Data)] = true
 	}
 }

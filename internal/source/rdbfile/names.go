@@ -86,7 +86,7 @@ func (f *nameFilter) admit(db int, name []byte, announced int64, slot int) uint3
 	if f.seen++; slot >= 0 {
 		f.slots[slot%keyslot.Count] = true
 	} else if f.seen <= slotsSeen {
-		f.slots[keyslot.Of(string(name))] = true
+		f.slots[keyslot.OfBytes(name)] = true
 	}
 	return f.bound
 }

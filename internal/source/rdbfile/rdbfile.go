@@ -74,7 +74,7 @@ func Each(ctx context.Context, name string, r io.Reader, options Options, visit 
 	}
 	defer file.close()
 	file.listing = true
-	for keys, more := new(batch), true; more; {
+	for keys, more := newBatch(), true; more; {
 		more = file.fill(keys)
 		if err := keys.each(visit); err != nil {
 			return nil, err
