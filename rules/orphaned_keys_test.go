@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
+	"github.com/rmemdiag/rmemdiag/internal/apply"
 	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
@@ -39,11 +40,14 @@ func TestTasksThatNoCollectionLists(t *testing.T) {
 		for _, report := range reportsWithMembers(t, s) {
 			fix = wantVerdict(t, wantOnly(t, report, idOrphanedKeys, diagnose.Warning, "84% of work:task:* is orphaned"), "that nothing lists", diagnose.Conditional)
 		}
+		plan := applytest.Plan(t, []*redistest.Server{s}, fix.Changes...)
 		// A worker takes a job into a list that did not exist, and a writer has yet to list a new one.
 		s.Do("LMOVE", "work:pending", "work:active", "LEFT", "RIGHT")
 		s.Clock.Advance(5 * time.Second)
 		s.Do("HSET", "work:task:"+rulestest.UUID(9000), "payload", "new")
-		applytest.Fix(t, fix, s)
+		if _, err := apply.Apply(t.Context(), plan, applytest.Options(t)); err != nil {
+			t.Fatal(err)
+		}
 		left := rulestest.Expiries(t, s, 0)
 		for i := range 1300 {
 			if left["work:task:"+rulestest.UUID(i)] != -1 {
@@ -51,6 +55,26 @@ func TestTasksThatNoCollectionLists(t *testing.T) {
 			}
 		}
 		if tasks := countKeys(s, "work:task:*"); tasks != 1301 {
+			t.Errorf("%d tasks are left", tasks)
+		}
+	})
+}
+
+func TestOrphansThatTheCheckHasJustReadAreDeletedToo(t *testing.T) {
+	t.Parallel()
+	redistest.Slow(t)
+	redistest.Each(t, func(t *testing.T, build redistest.Build) {
+		s := build.Start(t)
+		loadTasks(s, 4000)
+		listTasks(s, "work:archived", 0, 500)
+		rulestest.Crowd(s)
+		finding := wantOnly(t, reportsWithMembers(t, s)[0], idOrphanedKeys, diagnose.Warning)
+		redistest.Eventually(t, "the tasks are no longer new", func() bool {
+			idle, _ := s.Do("OBJECT", "IDLETIME", "work:task:"+rulestest.UUID(3999)).Int()
+			return idle > 2 || !build.AtLeast(7, 2)
+		})
+		applytest.Fix(t, finding.Fixes[0], s)
+		if tasks := countKeys(s, "work:task:*"); tasks != 500 {
 			t.Errorf("%d tasks are left", tasks)
 		}
 	})

@@ -132,6 +132,13 @@ func (r *run) close() {
 
 // begin lists the keys, and gives the journal its name once the user has agreed.
 func (r *run) begin(ctx context.Context) error {
+	orphans := slices.ContainsFunc(r.tasks, func(t *task) bool { return t.Kind == diagnose.DeleteOrphans })
+	if orphans && slices.ContainsFunc(r.primaries(), func(n *node) bool { return !n.noTouch }) {
+		// The check that made the plan has touched the keys that it read, and for a moment they look new.
+		if err := sleep(ctx, (newKeySeconds+1)*time.Second-max(time.Since(r.plan.Created), 0)); err != nil {
+			return err
+		}
+	}
 	var j *journal
 	err := r.persist(ctx, func() (err error) {
 		if err = r.checkServers(); err == nil {
@@ -145,8 +152,7 @@ func (r *run) begin(ctx context.Context) error {
 	if err = r.checkCounts(j.start.Tallies); err == nil {
 		err = r.review(ctx, j, false)
 	}
-	if err == nil && slices.ContainsFunc(r.tasks, func(t *task) bool { return t.Kind == diagnose.DeleteOrphans }) &&
-		slices.ContainsFunc(r.primaries(), func(n *node) bool { return n.policy().LFU() }) {
+	if err == nil && orphans && slices.ContainsFunc(r.primaries(), func(n *node) bool { return n.policy().LFU() }) {
 		// Without idle times, only waiting tells an orphan from a key that is about to be listed.
 		err = sleep(ctx, newKeySeconds*time.Second-time.Since(j.start.Time))
 	}
