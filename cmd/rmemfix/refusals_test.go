@@ -14,6 +14,8 @@ import (
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/apply/applytest"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
+	"github.com/rmemdiag/rmemdiag/internal/source/live"
+	"github.com/rmemdiag/rmemdiag/internal/source/live/livetest"
 )
 
 func TestRefusalsChangeNothing(t *testing.T) {
@@ -145,6 +147,10 @@ func TestVerifyNoticesWhatWasNotPredicted(t *testing.T) {
 	u.saves(p)
 	u.sees("has not been applied", exitFailure, "verify", "fix.json")
 	u.sees("500 keys changed", exitDone, "apply", "fix.json", "--yes")
+	// A check's own lookups are no reads.
+	for range 8 {
+		livetest.Examine(t, s, live.Options{})
+	}
 	u.sees("too few reads", exitDone, "verify", "fix.json")
 	parts := func(want ...string) {
 		t.Helper()

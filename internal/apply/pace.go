@@ -12,9 +12,9 @@ import (
 const (
 	// burstTime is how long one round trip may take beyond the network's share. It is about the longest
 	// that another client waits for us.
-	burstTime = 500 * time.Microsecond
+	burstTime = 350 * time.Microsecond
 	// restShare is the least time that the server is left alone, as a share of the time that it works for us.
-	restShare = 0.25
+	restShare = 0.15
 	mostBurst = 1000
 )
 

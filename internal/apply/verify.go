@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/plan"
 	"github.com/rmemdiag/rmemdiag/internal/redis/conn"
 	"github.com/rmemdiag/rmemdiag/internal/redis/info"
+	"github.com/rmemdiag/rmemdiag/internal/source/infoevidence"
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
@@ -24,11 +24,12 @@ type reading struct {
 	Predicted bool  `json:"predicted,omitempty"`
 	Millis    int64 `json:"time_ms"`
 	Used      int64 `json:"used_memory"`
-	// Hits leaves out the commands that only inspect a key.
-	Hits    int64 `json:"hits"`
-	Misses  int64 `json:"misses"`
-	Refused int64 `json:"refused"`
-	Calls   int64 `json:"commands"`
+	// Hits leaves out the Inspections, which look at a key without reading it.
+	Inspections int64 `json:"inspections"`
+	Hits        int64 `json:"hits"`
+	Misses      int64 `json:"misses"`
+	Refused     int64 `json:"refused"`
+	Calls       int64 `json:"commands"`
 }
 
 func (r *run) readings() (all []reading, err error) {
@@ -39,16 +40,12 @@ func (r *run) readings() (all []reading, err error) {
 				return nil, err
 			}
 			f := info.Parse(text)
-			hits := f.Int("keyspace_hits")
-			for field, value := range f {
-				if name, _, _ := strings.Cut(field, "|"); slices.Contains([]string{"cmdstat_type", "cmdstat_pttl", "cmdstat_pexpiretime", "cmdstat_object"}, name) {
-					hits -= info.Pairs(value, ",").Int("calls")
-				}
-			}
+			lookups := infoevidence.From(f).Lookups()
 			about := r.plan.Prediction.Node
 			all = append(all, reading{
 				RunID: f["run_id"], Predicted: r.plan.Server.Node(about) < 0 || r.isOn(plan.Change{Node: about}, g, n),
-				Millis: cmp.Or(f.Int("server_time_usec")/1000, time.Now().UnixMilli()), Used: f.Int("used_memory"), Hits: hits, Misses: f.Int("keyspace_misses"),
+				Millis: cmp.Or(f.Int("server_time_usec")/1000, time.Now().UnixMilli()), Used: f.Int("used_memory"),
+				Hits: lookups.Hits.Value, Misses: lookups.Misses.Value, Inspections: f.Int("keyspace_hits") - lookups.Hits.Value,
 				Refused: info.Pairs(f["errorstat_OOM"], ",").Int("count"), Calls: f.Int("total_commands_processed"),
 			})
 		}
@@ -191,6 +188,9 @@ func (v *verifying) compareMemory() {
 	row.Predicted, row.Parts = units.Bytes(expected), used > most
 	if last > 0 && at < float64(last) {
 		row.Predicted += ", and " + units.Bytes(max(p.Memory[last]+shift, 0)) + " after " + units.Seconds(float64(p.Seconds))
+		if !p.Replayed {
+			row.Predicted += " if nothing is written"
+		}
 	}
 	row.Actual += ", from " + units.Bytes(before)
 	isOther := func(now reading) bool {
@@ -227,13 +227,14 @@ func (v *verifying) noteLimit() {
 func (v *verifying) compareTraffic() {
 	const fewestLookups, ratioMargin = 100, 0.1
 	p := v.plan.Prediction
-	var hits, misses, refused int64
+	var hits, misses, refused, inspections int64
 	counted := false
 	for _, now := range v.now {
 		// Counters begin again after a restart or CONFIG RESETSTAT, and a new primary has its own.
 		if i := slices.IndexFunc(v.then, func(r reading) bool { return r.RunID == now.RunID && r.Calls <= now.Calls }); i >= 0 {
 			then := v.then[i]
-			counted, hits, misses, refused = true, hits+max(now.Hits-then.Hits, 0), misses+now.Misses-then.Misses, refused+now.Refused-then.Refused
+			counted, hits, misses, refused = true, hits+max(now.Hits-then.Hits, 0), misses+max(now.Misses-then.Misses, 0), refused+now.Refused-then.Refused
+			inspections += now.Inspections - then.Inspections
 		}
 	}
 	ratio := Comparison{What: "Hit ratio", Predicted: "no figure", Actual: "not known"}
@@ -248,7 +249,8 @@ func (v *verifying) compareTraffic() {
 	}
 	if counted {
 		ratio.Actual, writes.Actual = "too few reads", "none"
-		if actual := float64(hits) / float64(max(hits+misses, 1)); hits+misses >= fewestLookups {
+		// Each check since, an earlier verify's too, leaves a few lookups that cannot be told from reads.
+		if actual := float64(hits) / float64(max(hits+misses, 1)); hits+misses >= max(fewestLookups, inspections/100) {
 			ratio.Actual, ratio.Parts = units.Percent(actual), p.HitRatio.Known && actual < p.HitRatio.Value-ratioMargin
 		}
 		if refused > 0 {
@@ -283,7 +285,7 @@ func (v *verifying) compareKeys(ctx context.Context) error {
 			row.Actual, v.writerLags = units.Plural(found, "key"), true
 		}
 		if found > 0 && !v.unfinished {
-			row.Note = fmt.Sprintf("A writer is still making keys of %s %s, such as %s. Correct it, and then make and apply a new plan.", t.target(), fault, example)
+			row.Note = fmt.Sprintf("A writer has since made keys of %s %s, such as %s. Once it is corrected, make and apply a new plan.", t.target(), fault, example)
 		}
 		v.add(row)
 	}
