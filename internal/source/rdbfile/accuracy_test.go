@@ -19,8 +19,8 @@ func optionsFor(server *redistest.Server) Options {
 	return Options{Settings: diagnose.Settings{AllocatorQuantum: diagnose.Known(server.Quantum())}}
 }
 
-// expectTotal saves and reloads the server's keys, and compares the file's total with what they take.
-func expectTotal(t *testing.T, server *redistest.Server, options Options, tolerance float64) {
+// errorOfTotal saves and reloads the server's keys, and compares the file's total with what they take.
+func errorOfTotal(t *testing.T, server *redistest.Server, options Options) float64 {
 	t.Helper()
 	modelled := examine(t, readFile(t, server.Save()), options).Memory.Used.Value
 	server.Do("DEBUG", "RELOAD", "NOSAVE")
@@ -28,7 +28,12 @@ func expectTotal(t *testing.T, server *redistest.Server, options Options, tolera
 	actual := server.Flush()
 	off := float64(modelled-actual) / float64(actual)
 	t.Logf("modelled %d, real %d: %+.2f%%", modelled, actual, 100*off)
-	if math.Abs(off) > tolerance {
+	return off
+}
+
+func expectTotal(t *testing.T, server *redistest.Server, options Options, tolerance float64) {
+	t.Helper()
+	if math.Abs(errorOfTotal(t, server, options)) > tolerance {
 		t.Errorf("the total is more than %v%% off", 100*tolerance)
 	}
 }
@@ -83,17 +88,28 @@ func TestAssumedSettings(t *testing.T) {
 			{"hash tables with field TTLs", "hash-max-ziplist-entries=2000"},
 		} {
 			t.Run(c.shape+" "+c.settings, func(t *testing.T) {
-				server := build.Start(t, quickRehash...)
-				server.LoadShape(shapeNamed(c.shape))
-				options := optionsFor(server)
-				for setting := range strings.FieldsSeq(c.settings) {
-					name, value, _ := strings.Cut(setting, "=")
-					server.Do("CONFIG", "SET", name, value)
-					if err := options.Settings.Set(name, value); err != nil {
-						t.Fatal(err)
-					}
+				// Redis 8.8 spends memory on each collision in a hash's table. Where the hashes share their field
+				// names, the seed that a server draws decides that for all at once, so only a mean can be predicted.
+				servers, mean := 1, 0.0
+				if strings.HasPrefix(c.shape, "compact hashes") {
+					servers = 5
 				}
-				expectTotal(t, server, options, 0.03)
+				for range servers {
+					server := build.Start(t, quickRehash...)
+					server.LoadShape(shapeNamed(c.shape))
+					options := optionsFor(server)
+					for setting := range strings.FieldsSeq(c.settings) {
+						name, value, _ := strings.Cut(setting, "=")
+						server.Do("CONFIG", "SET", name, value)
+						if err := options.Settings.Set(name, value); err != nil {
+							t.Fatal(err)
+						}
+					}
+					mean += errorOfTotal(t, server, options) / float64(servers)
+				}
+				if math.Abs(mean) > 0.03 {
+					t.Errorf("the total is %+.1f%% off", 100*mean)
+				}
 			})
 		}
 	})
