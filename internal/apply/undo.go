@@ -226,7 +226,7 @@ const (
 
 // putBack reverses the entries of one record, which are all of one form.
 func (u *undoing) putBack(ctx context.Context, p place, entries []entry, at int64, otherTTL map[string]bool) error {
-	entries = slices.DeleteFunc(entries, func(e entry) bool {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
 		if e.Form == unsaved || e.Form == nameOnly {
 			u.lose("Keys that were deleted with --no-backup", nameOf(e.Key))
 			return true
