@@ -149,7 +149,13 @@ func TestOtherLimitsArePricedWithinFivePercent(t *testing.T) {
 				server, settings := build.Start(t), strings.Fields(c.settings)
 				server.LoadShape(shapes[slices.IndexFunc(shapes, func(s redistest.Shape) bool { return s.Name == c.shape })])
 				dump := server.Save()
-				actual, _ := loadedBytes(t, build, dump, settings...)
+				// On Redis 8.8, the seed that a server draws moves the size of hash tables that share their field names.
+				const starts = 5
+				var actual int64
+				for range starts {
+					bytes, _ := loadedBytes(t, build, dump, settings...)
+					actual += bytes / starts
+				}
 				expectKeyBytes(t, "dump", opened(t, server, dump), actual, 0.05, settings...)
 				if c.live {
 					taken := snapshotOf(t, opened(t, server, server.URL(), WithReadMembers(c.members || build.Before(7, 2))))

@@ -13,6 +13,8 @@ import (
 const (
 	// elementsRead is about how many elements are read in all, and elementsPerKey how many of one key.
 	elementsRead, elementsPerKey = 4096, 64
+	// Sets and sorted sets of up to listedFields members are read whole, where that takes under membersRead in all.
+	membersRead = 32 << 10
 	// A hash of up to listedFields fields has them all listed, to choose from.
 	listedFields = 2048
 	// Of the families after the largest readFamilies, nothing more is read.
@@ -181,6 +183,12 @@ func (s *inspection) readCollections(ctx context.Context, g *contents.Group, key
 			return err
 		}
 		for i, d := range batch {
+			// A part cannot tell the size class of a packed value, and among few keys such errors do not cancel out.
+			if d.Type != "hash" && d.Elements <= min(int64(g.Quota(membersRead)/len(g.Draws)), listedFields) {
+				if err := s.readRest(ctx, d, reads[i]); err != nil {
+					return err
+				}
+			}
 			elements.Reset(d.Type == "hash")
 			for j := range reads[i].elements {
 				elements.Add(&reads[i].elements[j])
@@ -189,6 +197,15 @@ func (s *inspection) readCollections(ctx context.Context, g *contents.Group, key
 		}
 		return nil
 	})
+}
+
+// readRest follows a scan to its end, while there is time and the key has not grown.
+func (s *inspection) readRest(ctx context.Context, d *contents.Draw, r *elementRead) (err error) {
+	for err == nil && r.cursor != "0" && int64(len(r.elements)) < d.Elements && s.hasTime() {
+		r.command = []any{r.command[0], string(d.Name), r.cursor, "COUNT", elementsPerKey}
+		err = s.readElements(ctx, d.DB, r)
+	}
+	return err
 }
 
 // readLengths asks for the lengths of collections, where only the user's leave allows that.
