@@ -78,7 +78,7 @@ func TestShortStreamsAreSizedBeforeAndAfterALoad(t *testing.T) {
 		for _, reload := range []bool{false, true} {
 			// Without histograms, the ledger must leave their room to the keys.
 			server := build.Start(t, map[bool][]string{true: {"--latency-tracking", "no"}}[build.AtLeast(7, 0)]...)
-			// Redis 8.8 holds up to 80 KB that INFO does not itemize, so the streams must far outweigh that.
+			// After a reload on Redis 8.8 the total can be about 80 KB high, for no known reason, so the streams must outweigh that.
 			if loadStreams(server, 8000, 3); reload {
 				server.Do("DEBUG", "RELOAD")
 			}

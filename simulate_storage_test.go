@@ -150,8 +150,10 @@ func TestOtherLimitsArePricedWithinFivePercent(t *testing.T) {
 				server.LoadShape(shapes[slices.IndexFunc(shapes, func(s redistest.Shape) bool { return s.Name == c.shape })])
 				dump := server.Save()
 				// On Redis 8.8, the seed that a server draws moves the size of hash tables that share their field names.
-				const starts = 5
-				var actual int64
+				var starts, actual int64 = 1, 0
+				if c.shape == "compact hashes" {
+					starts = 5
+				}
 				for range starts {
 					bytes, _ := loadedBytes(t, build, dump, settings...)
 					actual += bytes / starts

@@ -123,7 +123,7 @@ func (in incident) try(t *testing.T, build redistest.Build, fix diagnose.Fix, po
 	for _, line := range fix.Commands {
 		lines = append(lines, strings.ReplaceAll(line, fmt.Sprint("-p ", port), fmt.Sprint("-p ", server.Port)))
 	}
-	if change := fix.Changes[0]; slices.Contains([]diagnose.ChangeKind{diagnose.AddTTL, diagnose.CapTTL, diagnose.ShortenTTL}, change.Kind) {
+	if change := fix.Changes[0]; change.NeedsWriter() {
 		// The fix says to have the writer set the TTL too.
 		w.setTTL(change.Duration)
 	}

@@ -69,10 +69,13 @@ func TestOrphansThatTheCheckHasJustReadAreDeletedToo(t *testing.T) {
 		listTasks(s, "work:archived", 0, 500)
 		rulestest.Crowd(s)
 		finding := wantOnly(t, reportsWithMembers(t, s)[0], idOrphanedKeys, diagnose.Warning)
-		redistest.Eventually(t, "the tasks are no longer new", func() bool {
-			idle, _ := s.Do("OBJECT", "IDLETIME", "work:task:"+rulestest.UUID(3999)).Int()
-			return idle > 2 || !build.AtLeast(7, 2)
-		})
+		// On older servers, apply itself waits that long.
+		if build.AtLeast(7, 2) {
+			redistest.Eventually(t, "the tasks are no longer new", func() bool {
+				idle, _ := s.Do("OBJECT", "IDLETIME", "work:task:"+rulestest.UUID(3999)).Int()
+				return idle > 2
+			})
+		}
 		applytest.Fix(t, finding.Fixes[0], s)
 		if tasks := countKeys(s, "work:task:*"); tasks != 500 {
 			t.Errorf("%d tasks are left", tasks)

@@ -25,8 +25,8 @@ type reading struct {
 	Millis    int64 `json:"time_ms"`
 	Used      int64 `json:"used_memory"`
 	// Hits leaves out the Inspections, which look at a key without reading it.
-	Inspections int64 `json:"inspections"`
 	Hits        int64 `json:"hits"`
+	Inspections int64 `json:"inspections"`
 	Misses      int64 `json:"misses"`
 	Refused     int64 `json:"refused"`
 	Calls       int64 `json:"commands"`

@@ -25,7 +25,7 @@ func TestContentsFitTheSchemasAndStayText(t *testing.T) {
 	}}
 	wantValid(t, "inside", rendered(t, Keys, r, asJSON))
 	text += rendered(t, Keys, r, Options{})
-	if wantAll(t, text, "Compress each value", "(consumers)", `\x1b[2J`); strings.Contains(text, "\x1b") || !utf8.ValidString(text) {
+	if wantAll(t, text, "Compress each value", "(consumers)", `\x1b[2J`); strings.ContainsAny(text, "\x1b"+string(utf8.RuneError)) {
 		t.Errorf("a name reaches the terminal raw:\n%q", text)
 	}
 }

@@ -163,6 +163,8 @@ func (s *inspection) readStrings(ctx context.Context, g *contents.Group, keys ma
 func (s *inspection) readCollections(ctx context.Context, g *contents.Group, keys map[*contents.Draw]*diagnose.Key) error {
 	unreadable := func(d *contents.Draw) bool { return s.sampleCommand(d) == nil }
 	elements := contents.Elements{Blind: g.Type == "hash"}
+	// A part cannot tell the size class of a packed value, and among few keys such errors do not cancel out.
+	readWhole := min(int64(g.Quota(membersRead)/len(g.Draws)), listedFields)
 	// Listing a name costs the server much less than a command does.
 	const namesPerCommand = 8
 	cost := func(d *contents.Draw) int64 {
@@ -183,8 +185,7 @@ func (s *inspection) readCollections(ctx context.Context, g *contents.Group, key
 			return err
 		}
 		for i, d := range batch {
-			// A part cannot tell the size class of a packed value, and among few keys such errors do not cancel out.
-			if d.Type != "hash" && d.Elements <= min(int64(g.Quota(membersRead)/len(g.Draws)), listedFields) {
+			if d.Type != "hash" && d.Elements <= readWhole {
 				if err := s.readRest(ctx, d, reads[i]); err != nil {
 					return err
 				}
