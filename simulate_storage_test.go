@@ -53,18 +53,24 @@ func loadedBytes(t *testing.T, build redistest.Build, dump string, settings ...s
 	return server.Flush(), server.Quantum()
 }
 
-// expectKeyBytes simulates the settings, and compares the memory of the keys with a real server's.
-func expectKeyBytes(t *testing.T, what string, s *Source, actual int64, tolerance float64, settings ...string) {
+// keyBytes is what the report gives as the memory of the keys.
+func keyBytes(t *testing.T, s *Source) int64 {
+	t.Helper()
+	keys, err := Keys(t.Context(), s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return keys.Evidence.Keyspace.Bytes.Value
+}
+
+// expectKeyBytes simulates the settings on keys that take so much now, and compares their memory with a real server's.
+func expectKeyBytes(t *testing.T, what string, s *Source, now, actual int64, tolerance float64, settings ...string) {
 	t.Helper()
 	simulation, err := Simulate(t.Context(), s, embeddedsim.Scenario{Set: settings}, WithHorizon(time.Second))
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys, err := Keys(t.Context(), s)
-	if err != nil {
-		t.Fatal(err)
-	}
-	predicted := keys.Evidence.Keyspace.Bytes.Value + simulation.Runs[1].StartBytes - simulation.Runs[0].StartBytes
+	predicted := now + simulation.Runs[1].StartBytes - simulation.Runs[0].StartBytes
 	off := float64(predicted-actual) / float64(actual)
 	rough := slices.ContainsFunc(simulation.Notes, func(note string) bool { return strings.Contains(note, "are rough") })
 	t.Logf("%s, %s: predicted %d, real %d: %+.2f%%, called rough: %v", what, settings[0], predicted, actual, 100*off, rough)
@@ -80,7 +86,7 @@ func newerBuilds(t *testing.T, from redistest.Build) []redistest.Build {
 	})
 }
 
-func expectOnNewerReleases(t *testing.T, build redistest.Build, load func(*redistest.Server), sources func(*redistest.Server, string) map[string]*Source) {
+func expectOnNewerReleases(t *testing.T, build redistest.Build, load func(*redistest.Server), live bool) {
 	targets := newerBuilds(t, build)
 	if len(targets) == 0 {
 		t.Skip("no other release among the servers can load this one's dumps")
@@ -88,11 +94,20 @@ func expectOnNewerReleases(t *testing.T, build redistest.Build, load func(*redis
 	server := build.Start(t)
 	load(server)
 	dump := server.Save()
-	all := sources(server, dump)
+	file := opened(t, server, dump)
+	var taken *Source
+	var held int64
+	if live {
+		// A server's simulation starts from used_memory, and not from the sample's total.
+		taken = opened(t, server, snapshotOf(t, opened(t, server, server.URL())))
+		held = server.Flush()
+	}
 	for _, to := range targets {
 		actual, quantum := loadedBytes(t, to, dump)
-		for what, s := range all {
-			expectKeyBytes(t, what, s, actual, 0.03, "version="+to.Name(), fmt.Sprint("allocator-quantum=", quantum))
+		settings := []string{"version=" + to.Name(), fmt.Sprint("allocator-quantum=", quantum)}
+		expectKeyBytes(t, "dump", file, keyBytes(t, file), actual, 0.03, settings...)
+		if live {
+			expectKeyBytes(t, "server's snapshot", taken, held, actual, 0.03, settings...)
 		}
 	}
 }
@@ -100,9 +115,7 @@ func expectOnNewerReleases(t *testing.T, build redistest.Build, load func(*redis
 func TestAnotherReleaseIsPricedWithinThreePercent(t *testing.T) {
 	redistest.Slow(t)
 	redistest.Each(t, func(t *testing.T, build redistest.Build) {
-		expectOnNewerReleases(t, build, func(s *redistest.Server) { s.LoadBenchmarkKeys(20000, 1) }, func(s *redistest.Server, dump string) map[string]*Source {
-			return map[string]*Source{"dump": opened(t, s, dump), "server's snapshot": opened(t, s, snapshotOf(t, opened(t, s, s.URL())))}
-		})
+		expectOnNewerReleases(t, build, func(s *redistest.Server) { s.LoadBenchmarkKeys(20000, 1) }, true)
 	})
 }
 
@@ -115,9 +128,7 @@ func TestEachTypeIsPricedOnAnotherRelease(t *testing.T) {
 	for _, build := range builds {
 		for _, shape := range redistest.Shapes() {
 			t.Run(build.Name()+"/"+shape.Name, func(t *testing.T) {
-				expectOnNewerReleases(t, build, func(s *redistest.Server) { s.LoadShape(shape) }, func(s *redistest.Server, dump string) map[string]*Source {
-					return map[string]*Source{"dump": opened(t, s, dump)}
-				})
+				expectOnNewerReleases(t, build, func(s *redistest.Server) { s.LoadShape(shape) }, false)
 			})
 		}
 	}
@@ -158,10 +169,11 @@ func TestOtherLimitsArePricedWithinFivePercent(t *testing.T) {
 					bytes, _ := loadedBytes(t, build, dump, settings...)
 					actual += bytes / starts
 				}
-				expectKeyBytes(t, "dump", opened(t, server, dump), actual, 0.05, settings...)
+				file := opened(t, server, dump)
+				expectKeyBytes(t, "dump", file, keyBytes(t, file), actual, 0.05, settings...)
 				if c.live {
-					taken := snapshotOf(t, opened(t, server, server.URL(), WithReadMembers(c.members || build.Before(7, 2))))
-					expectKeyBytes(t, "server's snapshot", opened(t, server, taken), actual, 0.05, settings...)
+					taken := opened(t, server, snapshotOf(t, opened(t, server, server.URL(), WithReadMembers(c.members || build.Before(7, 2)))))
+					expectKeyBytes(t, "server's snapshot", taken, keyBytes(t, taken), actual, 0.05, settings...)
 				}
 			})
 		}

@@ -58,7 +58,7 @@ func (f *filter) has(n uint64) bool { return f[n>>6%uint64(len(f))]&(1<<(n&63)) 
 
 // NewValues returns an empty sample.
 func NewValues() *Values {
-	return &Values{texts: NewPool[text](256, 8, 2), sums: NewPool[sum](2048, 16, 3), awaited: map[uint64]*bool{}}
+	return &Values{texts: NewPool[text](256, 8, 2), sums: NewPool[sum](4096, 16, 3), awaited: map[uint64]*bool{}}
 }
 
 // Before answers [rdbscan.Visitor.Long] for a value of the key. After must follow.
