@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
@@ -127,16 +127,18 @@ func (c *Census) count(entry *familyEntry, name []byte, key *Key, weight float64
 	if key.Expired() {
 		return
 	}
-	c.countClaim(&entry.Tally, name, key, weight)
+	if len(c.claims) > 0 {
+		c.countClaim(&entry.Tally, name, key, weight)
+	}
 	c.biggest.offer(name, key)
 	if key.Type == "stream" {
 		c.streams.offer(name, key)
 	}
 	if key.HasTTL() {
-		c.storms.add(expiry{uint64(key.ExpireAt.Value / 1000), entry, key.Bytes, weight})
+		c.storms.add(idKey{uint64(key.ExpireAt.Value / 1000), entry, key.Bytes, weight})
 	}
 	if tag := keyslot.Tag(name); len(tag) > 0 {
-		c.hashTags.add(hashTagSlots, xxhash.Sum64(tag), tag, entry, key.Bytes, weight)
+		c.hashTags.add(hashTagSlots, idKey{xxh3.Hash(tag), entry, key.Bytes, weight}, tag)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
 )
@@ -39,7 +39,7 @@ func (t weightedTally) rounded() Tally { return Tally{round(t.keys), round(t.byt
 
 type example struct {
 	hash uint64
-	key  Key
+	key  *Key
 }
 
 func (f *familyTally) add(name []byte, key *Key, weight float64) {
@@ -56,7 +56,10 @@ func (f *familyTally) add(name []byte, key *Key, weight float64) {
 	}
 	f.keys.add(1, weight)
 	f.bytes.add(size, weight)
-	f.sizeError.add(key, weight)
+	bounded := key.BytesBelow|key.BytesAbove != 0
+	if bounded {
+		f.sizeError.add(key, weight)
+	}
 	f.sizes.add(key.Bytes, share)
 	if key.HasTTL() {
 		f.ttl.add(key.TTLMillis/1000, share)
@@ -64,7 +67,9 @@ func (f *familyTally) add(name []byte, key *Key, weight float64) {
 	} else {
 		f.noTTLKeys.add(1, weight)
 		f.noTTLBytes.add(size, weight)
-		f.noTTLSizeError.add(key, weight)
+		if bounded {
+			f.noTTLSizeError.add(key, weight)
+		}
 	}
 	if key.FieldTTLs && 2*key.UntimedFields <= key.Elements.Value {
 		f.fieldTTLs.add(share)
@@ -78,10 +83,10 @@ func (f *familyTally) add(name []byte, key *Key, weight float64) {
 	if key.Encoding == "hashtable" || key.Encoding == "skiplist" {
 		f.inTables.add(share)
 	}
-	if hash := xxhash.Sum64(name); f.wants(hash) {
-		kept := example{hash, *key}
-		kept.key.Name = Name(name[:min(len(name), longestExampleName)])
-		f.keep(kept)
+	if hash := xxh3.Hash(name); f.wants(hash) {
+		kept := *key
+		kept.Name = Name(name[:min(len(name), longestExampleName)])
+		f.keep(example{hash, &kept})
 	}
 }
 
@@ -137,12 +142,13 @@ func newFamily(pattern string, parts []*familyTally, allSpread float64) Family {
 	f.FieldTTLs = sum.fieldTTLs.rounded()
 	f.Databases = slices.Sorted(slices.Values(sum.databases))
 	f.TTL, f.Idle, f.Frequency, f.Sizes = sum.ttl.histogram(), sum.idle.histogram(), sum.frequency.histogram(), sum.sizes.histogram()
+	f.Examples = make([]Key, 0, len(sum.examples)+len(parts))
 	for _, kept := range sum.examples {
-		f.Examples = append(f.Examples, kept.key)
+		f.Examples = append(f.Examples, *kept.key)
 	}
 	for _, part := range parts {
 		if len(part.examples) > 0 {
-			f.Examples = append(f.Examples, part.examples[0].key)
+			f.Examples = append(f.Examples, *part.examples[0].key)
 		}
 	}
 	f.Examples = thinExamples(f.Examples, len(sum.examples))

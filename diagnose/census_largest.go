@@ -14,10 +14,14 @@ type largestKeys struct {
 
 func (l *largestKeys) offer(name []byte, key *Key) {
 	if key.Bytes > l.floor || len(l.keys) < largestKept {
-		kept := *key
-		kept.Name = Name(name)
-		l.absorb(largestKeys{keys: []Key{kept}})
+		l.keep(name, key)
 	}
+}
+
+func (l *largestKeys) keep(name []byte, key *Key) {
+	kept := *key
+	kept.Name = Name(name)
+	l.absorb(largestKeys{keys: []Key{kept}})
 }
 
 func (l *largestKeys) absorb(other largestKeys) {

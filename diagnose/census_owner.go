@@ -31,7 +31,7 @@ func (k *Keyspace) FamilyOf(name Name) *Family {
 	}
 	var best *Family
 	for i := range k.Families {
-		if f := &k.Families[i]; glob.Match(f.Pattern, name) && (best == nil || glob.Compare(f.Pattern, best.Pattern) < 0) {
+		if f := &k.Families[i]; glob.MayMatch(f.Pattern, string(name)) && glob.Match(f.Pattern, name) && (best == nil || glob.Compare(f.Pattern, best.Pattern) < 0) {
 			best = f
 		}
 	}

@@ -68,9 +68,6 @@ func (c *claimTallies) at(place int) *claimTally {
 }
 
 func (c *Census) countClaim(f *familyTally, name []byte, key *Key, weight float64) {
-	if len(c.claims) == 0 {
-		return
-	}
 	t, size := f.claims.at(c.claimIndex.First(name)), float64(key.Bytes)
 	t.keys.add(1, weight)
 	t.bytes.add(size, weight)

@@ -1,6 +1,9 @@
 package rdbscan
 
-import "io"
+import (
+	"io"
+	"slices"
+)
 
 const (
 	// lzfWindow is how far back an LZF reference can reach.
@@ -59,8 +62,59 @@ func (c *content) decode(n int) {
 		return
 	}
 	for len(c.buf) < n && c.left > 0 && c.in.ok() {
-		c.inflate()
+		if c.inflateUsual(n); len(c.buf) < n && c.left > 0 {
+			c.inflate()
+		}
 	}
+}
+
+// inflateUsual decodes up to n bytes or slightly more, straight from the buffer. It stops before an
+// instruction that is damaged or near the buffer's end.
+func (c *content) inflateUsual(n int) {
+	const longestRun, longestReference = 32, 264
+	in, from := c.in.buf, c.in.pos
+	start, to := len(c.buf), len(c.buf)
+	lastFrom, lastTo := from+int(min(c.stored, int64(len(in)-from-longestRun))), to+int(min(c.left, int64(n-to+longestReference)))
+	out := slices.Grow(c.buf, lastTo-to+longestRun)[:lastTo+longestRun]
+	for to < n && from < lastFrom {
+		control := int(in[from])
+		if control < longestRun {
+			if from+control+2 > lastFrom || to+control+1 > lastTo {
+				break
+			}
+			// Copying more than is needed spares a branch. The next instruction overwrites the rest.
+			copyWords(out[to:], in[from+1:])
+			if control >= 16 {
+				copyWords(out[to+16:], in[from+17:])
+			}
+			from, to = from+control+2, to+control+1
+			continue
+		}
+		length, next := control>>5+2, from+2
+		if length == 9 {
+			length, next = length+int(in[from+1]), next+1
+		}
+		back := (control&31<<8 | int(in[next-1])) + 1
+		if next > lastFrom || back > to || to+length > lastTo {
+			break
+		}
+		if length <= 16 && back >= length {
+			copyWords(out[to:], out[to-back:])
+		} else {
+			for i := to; i < to+length; {
+				i += copy(out[i:to+length], out[to-back:i])
+			}
+		}
+		from, to = next, to+length
+	}
+	c.buf, c.stored, c.left = out[:to], c.stored-int64(from-c.in.pos), c.left-int64(to-start)
+	c.in.pos = from
+}
+
+// copyWords copies 16 bytes.
+func copyWords(dst, src []byte) {
+	words := [16]byte(src)
+	*(*[16]byte)(dst) = words
 }
 
 // inflate decodes one LZF instruction: a run of literals, or a reference to earlier output.

@@ -54,6 +54,8 @@ type Scanner struct {
 	visitor *Visitor
 	value   Value
 	element Element
+	// onlyString is set when value holds nothing but a string and its length.
+	onlyString bool
 	// These are reused, so that nothing is allocated for each key.
 	skipped      String
 	auxName      String
@@ -69,7 +71,7 @@ type Scanner struct {
 // ahead on another goroutine, until Next returns false or Stop is called.
 func NewScanner(r io.Reader) *Scanner {
 	s := &Scanner{in: source{feed: feed{r: r, size: bufferBytes, isFile: true}}, moduleNames: map[uint64]string{}, templates: map[uint64][]String{}}
-	s.content.in = &s.in
+	s.content.in, s.key.Name.Data = &s.in, make([]byte, 0, usualBytes)
 	s.block.feed = feed{r: &s.content, size: 4 << 10}
 	return s
 }
@@ -120,6 +122,9 @@ func (s *Scanner) Next() bool {
 		s.readHeader()
 	} else if s.unread {
 		_, _ = s.Value(nil)
+	}
+	if s.nextUsual() {
+		return true
 	}
 	s.key.HasTTL, s.key.ExpireAt, s.key.Idle, s.key.Frequency = false, 0, -1, -1
 	for !s.ended && s.in.ok() {

@@ -54,6 +54,11 @@ func (s *Scanner) readValue(dst *String) {
 	if s.content.open(first); s.content.length >= LongValue && s.in.ok() {
 		keep, sum = s.visitor.Long(s.content.length)
 	}
+	s.readLong(dst, keep, sum)
+}
+
+// readLong reads the string that is open, and sums it if asked.
+func (s *Scanner) readLong(dst *String, keep int, sum bool) {
 	s.in.summing, s.in.summedTo = sum, s.in.pos
 	if s.readContent(dst, keep); sum {
 		dst.Sum = s.in.endSum()

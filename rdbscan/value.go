@@ -72,11 +72,18 @@ func (s *Scanner) Value(visitor *Visitor) (*Value, error) {
 		if s.visitor, s.unread = visitor, false; visitor == nil {
 			s.visitor = &nobody
 		}
-		s.value = Value{String: String{Data: s.value.String.Data[:0]}}
-		if s.key.Type != TypeString {
-			s.element = Element{Member: String{Data: s.element.Member.Data[:0]}, Value: String{Data: s.element.Value.Data[:0]}}
+		value := &s.value
+		if !s.onlyString {
+			*value = Value{String: String{Data: value.String.Data}}
 		}
-		s.layout.read(s)
+		value.String.Data, value.String.Sum = value.String.Data[:0], 0
+		if s.onlyString = s.key.Type == TypeString; s.onlyString {
+			s.readStringValue()
+		} else {
+			value.String.Len, value.String.Int, value.String.IsInt, value.Len = 0, 0, false, 0
+			s.element = Element{Member: String{Data: s.element.Member.Data[:0]}, Value: String{Data: s.element.Value.Data[:0]}}
+			s.layout.read(s)
+		}
 	}
 	if !s.in.ok() {
 		return nil, s.in.err
@@ -93,7 +100,9 @@ func (s *Scanner) emit() {
 }
 
 func (s *Scanner) readStringValue() {
-	s.readValue(&s.value.String)
+	if !s.readUsualValue(&s.value.String) {
+		s.readValue(&s.value.String)
+	}
 	s.value.Len = s.value.String.Len
 }
 

@@ -21,7 +21,7 @@ func (t *Table[T, P]) learn(general generalShape) {
 
 func (t *Table[T, P]) findLearned(shape []byte) *generalShape {
 	for i := range t.learned {
-		if t.learned[i].covers(shape) {
+		if first := t.learned[i].shape[1]; (first == wildcard || len(shape) > 1 && first == shape[1]) && t.learned[i].covers(shape) {
 			return &t.learned[i]
 		}
 	}

@@ -2,7 +2,6 @@ package family
 
 import (
 	"bytes"
-	"unicode/utf8"
 )
 
 // This file finds the variable parts that hold separators of their own.
@@ -80,18 +79,18 @@ func hashTagPart(name []byte, start int) (span, bool) {
 	return span{start: start, end: end, inWord: true}, !plain && end < len(name) && name[end] == '}'
 }
 
+var endsPrefix = [256]bool{':': true, '/': true, '|': true, '_': true, '-': true, '.': true}
+
 // binaryPart spans the binary id in the word at start. Such ids hold separators and letters by
 // chance, so only what is too regular for chance is kept on either side.
 func binaryPart(name []byte, start int) span {
-	last := bytes.LastIndexFunc(name, unprintable)
-	_, width := utf8.DecodeRune(name[last:])
-	end := last + width
+	end := lastUnprintableEnd(name)
 	if rest := name[end:]; len(rest) < 6 || count(rest[:4], lower|digit|weakSeparator|strongSeparator) < 4 {
 		end = len(name)
 	}
 	for ; start > 0; start-- {
 		prefix := name[:start-1]
-		if bytes.IndexByte([]byte(":/|_-."), name[start-1]) >= 0 && len(prefix) > 0 && count(prefix, symbol|nonASCII) == 0 &&
+		if endsPrefix[name[start-1]] && len(prefix) > 0 && count(prefix, symbol|nonASCII) == 0 &&
 			(count(prefix[max(len(prefix)-3, 0):], lower|digit) == min(len(prefix), 3) || count(prefix, separator) == 0) {
 			break
 		}

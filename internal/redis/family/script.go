@@ -27,12 +27,17 @@ func maskOf(r rune) byte {
 	return 0
 }
 
+// isPlainASCII reports whether every byte is from the space to the tilde.
 func isPlainASCII(name []byte) bool {
-	var seen uint16
-	for _, c := range name {
-		seen |= classes[c]
+	if len(name) < 8 {
+		return count(name, nonASCII) == 0
 	}
-	return seen&nonASCII == 0
+	var outside uint64
+	for i := range (len(name) + 7) / 8 {
+		word := wordAt(name, i)
+		outside |= word | (word + eachByte) | (word - ' '*eachByte)
+	}
+	return outside&topBits == 0
 }
 
 // mask returns the name as it is to be scanned, and as it is to be copied into its shape. A binary
@@ -106,6 +111,33 @@ func maskShape(shape string) string {
 	return string(mask)
 }
 
-func printable(text []byte) bool { return !bytes.ContainsFunc(text, unprintable) }
+func printable(text []byte) bool {
+	for at, c := range text {
+		if classes[c] == nonASCII {
+			return mayBeInRune(c) && !bytes.ContainsFunc(text[at:], unprintable)
+		}
+	}
+	return true
+}
+
+// lastUnprintableEnd is where the last character that cannot be printed ends, or 0.
+func lastUnprintableEnd(text []byte) int {
+	end := len(text)
+	for end > 0 && classes[text[end-1]] != nonASCII {
+		end--
+	}
+	if end == 0 || !mayBeInRune(text[end-1]) {
+		return end
+	}
+	last := bytes.LastIndexFunc(text[:end], unprintable)
+	if last < 0 {
+		return 0
+	}
+	_, width := utf8.DecodeRune(text[last:])
+	return last + width
+}
+
+// mayBeInRune reports whether a character of several bytes can have this one.
+func mayBeInRune(c byte) bool { return c >= utf8.RuneSelf && c <= 0xf4 }
 
 func unprintable(r rune) bool { return r == utf8.RuneError || !unicode.IsGraphic(r) }

@@ -112,12 +112,16 @@ type Table[T any, P Tally[T]] struct {
 	numbered map[string]*byDigit[T]
 	// learned holds the merges that later names follow, most specific first.
 	learned []generalShape
+	// followed is the entry that the latest name to follow one went to.
+	followed *Entry[T]
 	// folded holds the shapes that went into a Mixed entry, so that the rest of their keys follow.
 	folded map[shapeID]*Entry[T]
 	// strays remembers recent shapes that went to a family with no constant text.
 	strays *[4096]uint64
 	// named counts the large keys that got an entry before any family could have taken them.
-	named     int
+	named int
+	// unmatched counts the names since a template last recognised one.
+	unmatched uint
 	templates [1 << templateSlotBits]*template[T]
 }
 
@@ -134,10 +138,13 @@ func (t *Table[T, P]) Len() int { return len(t.entries) }
 // Place returns the entry for a name, counting the key. It allocates only for a new shape.
 func (t *Table[T, P]) Place(name []byte, kind byte) *Entry[T] {
 	var shortcut **template[T]
-	if fitsTemplate(name) {
+	// Random names fit no template, so after a run of failures only a few are tried.
+	const patience, oneIn = 64, 16
+	if t.unmatched++; fitsTemplate(name) && (t.unmatched < patience || t.unmatched%oneIn == 0) {
 		shortcut = &t.templates[(templateSlot(name)+uint64(kind))%uint64(len(t.templates))]
-		if known := *shortcut; known.matches(name) && known.entry.mergedInto == nil && known.entry.shape[0] == kind {
+		if known := *shortcut; known.matches(name) && known.kind == kind && known.entry.mergedInto == nil {
 			known.entry.Count++
+			t.unmatched = 0
 			return known.entry
 		}
 	}
@@ -149,10 +156,14 @@ func (t *Table[T, P]) Place(name []byte, kind byte) *Entry[T] {
 	if entry != nil {
 		entry.dropChanged(name, t.variables)
 		// Only now and then, since some families' names never match a template.
-		if entry.misses++; shortcut != nil && entry.misses%16 == 0 {
+		if shortcut != nil {
+			entry.misses++
+		}
+		if shortcut != nil && entry.misses%16 == 0 {
 			if *shortcut == nil {
 				*shortcut = new(template[T])
 			}
+			(*shortcut).kind = kind
 			(*shortcut).model(name, t.variables, entry)
 		}
 	} else if entry = t.followLearned(); entry == nil {
@@ -317,7 +328,10 @@ func (t *Table[T, P]) followLearned() *Entry[T] {
 		}
 		*slot = hash
 	}
-	return t.entry(general.shape)
+	if t.followed == nil || t.followed.shape != general.shape {
+		t.followed = t.entry(general.shape)
+	}
+	return t.followed
 }
 
 func (e *Entry[T]) noteFirst(name []byte, variables []span) {

@@ -2,6 +2,7 @@ package family
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -18,12 +19,14 @@ const (
 
 type template[T any] struct {
 	length int
+	kind   byte
 	entry  *Entry[T]
 	words  [templateWords]templateWord
 }
 
-// templateWord has whole bytes set in exact, and the top bit of bytes in digits and hexDigits.
-type templateWord struct{ text, exact, digits, hexDigits uint64 }
+// templateWord allows each byte two ranges of seven bits, and fixes its top bit. Added to the byte, from
+// carries into the top bit when the byte is in the range or above, and past when it is above.
+type templateWord struct{ top, from, past, otherFrom, otherPast uint64 }
 
 func fitsTemplate(name []byte) bool { return len(name) >= 8 && len(name) <= 8*templateWords }
 
@@ -32,40 +35,43 @@ func wordAt(name []byte, i int) uint64 {
 	return binary.LittleEndian.Uint64(name[min(8*i, len(name)-8):])
 }
 
-// digitBits sets the top bit of each byte that is a digit, and of each that is a hex digit.
-func digitBits(word uint64) (digits, hexDigits uint64) {
-	low, ascii := word&^topBits, topBits&^word
-	digits = (low + (0x80-'0')*eachByte) &^ (low + (0x7f-'9')*eachByte) & ascii
-	letters := (low + (0x80-'a')*eachByte) &^ (low + (0x7f-'f')*eachByte) & ascii
-	return digits, digits | letters
+// withoutHex keeps only the letters after f.
+func withoutHex(word uint64) uint64 {
+	// Bit 6 is set in a letter, and the sum carries into it from the seventh letter on.
+	letters := word & ((word&(0x1f*eachByte) + (0x40-7)*eachByte) & (0x40 * eachByte))
+	return word & (letters >> 6 * 0xff)
 }
 
 // templateSlot hashes the length and the two ends of a name, without their hex digits.
 func templateSlot(name []byte) uint64 {
-	first, last := wordAt(name, 0), wordAt(name, templateWords)
-	_, firstHex := digitBits(first)
-	_, lastHex := digitBits(last)
+	first, last := binary.LittleEndian.Uint64(name), binary.LittleEndian.Uint64(name[len(name)-8:])
 	const mix = 0x9e3779b97f4a7c15
-	hash := (first&^(firstHex>>7*0xff) + uint64(len(name))) * mix
-	return (hash ^ hash>>32 + last&^(lastHex>>7*0xff)) * mix >> (64 - templateSlotBits)
+	return (withoutHex(first) + bits.RotateLeft64(withoutHex(last), 29) + uint64(len(name))) * mix >> (64 - templateSlotBits)
 }
 
 func (t *template[T]) matches(name []byte) bool {
 	if t == nil || t.length != len(name) {
 		return false
 	}
-	var wrong uint64
-	for i := range t.words[:(len(name)+7)/8] {
-		word, want := wordAt(name, i), &t.words[i]
-		digits, hexDigits := digitBits(word)
-		wrong |= (word^want.text)&want.exact | want.digits&^digits | want.hexDigits&^hexDigits
+	right, last := uint64(topBits), len(name)-8
+	for i := 0; 8*i < last; i++ {
+		right &= t.words[i].allows(binary.LittleEndian.Uint64(name[8*i:]))
 	}
-	return wrong == 0
+	return right&t.words[(len(name)-1)/8].allows(binary.LittleEndian.Uint64(name[last:])) == topBits
+}
+
+// allows sets the top bit of each byte that fits.
+func (w *templateWord) allows(word uint64) uint64 {
+	low := word &^ topBits
+	return ((low+w.from)&^(low+w.past) | (low+w.otherFrom)&^(low+w.otherPast)) &^ (word ^ w.top)
 }
 
 // model makes the template recognise names like this one, which was just placed in the entry.
 func (t *template[T]) model(name []byte, variables []span, entry *Entry[T]) {
-	var digits, hexDigits [8 * templateWords]byte
+	var from, past, otherFrom, otherPast [8 * templateWords]byte
+	for at, c := range name {
+		from[at], past[at] = 0x80-c&0x7f, 0x7f-c&0x7f
+	}
 	for i, v := range variables {
 		// A part that has not varied yet must be seen to when it does.
 		if slices.ContainsFunc(entry.constants, func(c constant) bool { return c.variable == i }) {
@@ -75,17 +81,18 @@ func (t *template[T]) model(name []byte, variables []span, entry *Entry[T]) {
 		hexLength := count(part, digit|lowerHex)
 		random := !v.inWord && (len(part) >= 8 && hexLength == len(part) || len(part) == uuidLength && hexLength == 32 && part[8] == '-' && isUUID(part))
 		for at := v.start; at < v.end; at++ {
-			if random && name[at] != '-' {
-				hexDigits[at] = 0x80
-			} else if classes[name[at]] == digit {
-				digits[at] = 0x80
+			isHex := random && name[at] != '-'
+			if isHex || classes[name[at]] == digit {
+				from[at], past[at] = 0x80-'0', 0x7f-'9'
+			}
+			if isHex {
+				otherFrom[at], otherPast[at] = 0x80-'a', 0x7f-'f'
 			}
 		}
 	}
 	t.length, t.entry = len(name), entry
 	for i := range (len(name) + 7) / 8 {
-		word := templateWord{text: wordAt(name, i), digits: wordAt(digits[:len(name)], i), hexDigits: wordAt(hexDigits[:len(name)], i)}
-		word.exact = ^((word.digits | word.hexDigits) >> 7 * 0xff)
-		t.words[i] = word
+		n := len(name)
+		t.words[i] = templateWord{wordAt(name, i), wordAt(from[:n], i), wordAt(past[:n], i), wordAt(otherFrom[:n], i), wordAt(otherPast[:n], i)}
 	}
 }

@@ -87,3 +87,12 @@ func OnlyName(pattern string) (name string, single bool) {
 	name = Literals(pattern)[0]
 	return name, Escape(name) == pattern
 }
+
+// MayMatch rules out most names by their first byte alone, for less than a call of Match costs.
+func MayMatch(pattern, name string) bool {
+	if pattern == "" || name == "" {
+		return true
+	}
+	first := pattern[0]
+	return first == name[0] || first == '*' || first == '?' || first == '[' || first == '\\'
+}

@@ -3,6 +3,7 @@ package library
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Key is a key's name and TYPE.
@@ -18,6 +19,23 @@ type Match struct {
 // Identify says what each of one server's keys is. It takes them together because a name such as
 // app:retry is Sidekiq's only when other Sidekiq keys share its prefix.
 func Identify(keys []Key) []Match {
+	answer := latest.Load()
+	if answer == nil || !slices.Equal(answer.keys, keys) {
+		answer = &identified{slices.Clone(keys), identify(keys)}
+		latest.Store(answer)
+	}
+	return slices.Clone(answer.matches)
+}
+
+// latest spares most of the work, since each rule asks about the same keys at each step of a replay.
+var latest atomic.Pointer[identified]
+
+type identified struct {
+	keys    []Key
+	matches []Match
+}
+
+func identify(keys []Key) []Match {
 	// prefixes holds, for each library, the prefixes behind which it is surely in use.
 	prefixes := map[string]map[string]bool{}
 	named := map[string]Match{}

@@ -34,6 +34,16 @@ func (m *Model) StringKey(nameLen, valueLen int64, ttl bool) int64 {
 
 // Key is a key without its value: the name, the object and any table entries.
 func (m *Model) Key(nameLen int64, ttl bool) Size {
+	switch {
+	case uint64(nameLen) >= uint64(len(m.shortKeys[0])):
+		return m.anyKey(nameLen, ttl)
+	case ttl:
+		return m.shortKeys[1][nameLen]
+	}
+	return m.shortKeys[0][nameLen]
+}
+
+func (m *Model) anyKey(nameLen int64, ttl bool) Size {
 	if m.layout != separateKeys {
 		return m.block(objectBytes + embeddedName(nameLen, ttl))
 	}

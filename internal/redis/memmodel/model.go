@@ -48,6 +48,9 @@ type Model struct {
 	slotLinks int64
 	// smallClasses holds the size classes by eighths of the request, since branches on sizes predict badly.
 	smallClasses [513]uint16
+	// shortKeys and shortStrings cache the sizes that are asked for with nearly every key and element.
+	shortKeys    [2][64]Size
+	shortStrings [256]Size
 	// skiplistNodes caches the expected node size by the bytes that a node embeds.
 	skiplistNodes [128]float64
 }
@@ -79,6 +82,12 @@ func New(r release.Release, options Options) *Model {
 	}
 	for step := range m.smallClasses {
 		m.smallClasses[step] = uint16(sizeClass(8*int64(step), options.Quantum))
+	}
+	for n := range m.shortStrings {
+		m.shortStrings[n] = m.anySDS(int64(n))
+	}
+	for n := range m.shortKeys[0] {
+		m.shortKeys[0][n], m.shortKeys[1][n] = m.anyKey(int64(n), false), m.anyKey(int64(n), true)
 	}
 	for embedded := range m.skiplistNodes {
 		m.skiplistNodes[embedded] = m.expectedSkiplistNode(int64(embedded))
@@ -160,6 +169,13 @@ func sdsBytes(n int64) int64 {
 
 // sds is a string in an allocation of its own.
 func (m *Model) sds(n int64) Size {
+	if uint64(n) < uint64(len(m.shortStrings)) {
+		return m.shortStrings[n]
+	}
+	return m.anySDS(n)
+}
+
+func (m *Model) anySDS(n int64) Size {
 	switch {
 	case n == 0:
 		return m.block(4)

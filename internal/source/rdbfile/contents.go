@@ -149,15 +149,15 @@ func (s *contentSampler) finishString(value *rdbscan.String, e *entry, p *pricer
 }
 
 // finishCollection is called after any other value has been read.
-func (s *contentSampler) finishCollection(value *loaded, e *entry) {
+func (s *contentSampler) finishCollection(size memmodel.Size, value *diagnose.Key, e *entry) {
 	if s.size == 0 {
-		s.size = float64(e.nameLen+keyOverhead) + value.size.Bytes
+		s.size = float64(e.nameLen+keyOverhead) + size.Bytes
 	}
 	if s.passed || !s.lot.Wins(s.size) {
 		return
 	}
-	key := value.key
-	d := s.draw(&key, value.size.Plus(s.model.Key(e.nameLen, e.hasTTL)), e)
+	key := *value
+	d := s.draw(&key, size.Plus(s.model.Key(e.nameLen, e.hasTTL)), e)
 	if s.nodes > 0 && (key.Type == "list" || key.Type == "stream") {
 		d.Nodes = s.nodes
 		s.model.SetPacked(&d.Specimen, s.packed)

@@ -3,6 +3,7 @@ package rdbfile
 import (
 	"context"
 	"io"
+	"math"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/cluster"
@@ -20,6 +21,8 @@ type file struct {
 	progress func(int64)
 	filled   *cluster.Filled
 	part     source.Part
+	// narrowed is set unless the part is all the keys.
+	narrowed bool
 	// opened holds the parts of the key whose inside was asked for, by database.
 	opened map[int]*contents.Parts
 	// listing is set when the keys are only listed, so that nothing is sampled.
@@ -52,9 +55,12 @@ func open(ctx context.Context, r io.Reader, options Options) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Filled == nil {
+		options.Filled = new(cluster.Filled)
+	}
 	return &file{
 		input: input, scanner: rdbscan.NewScanner(input), settings: options.Settings, progress: options.Progress, filled: options.Filled,
-		part: options.Part, values: options.Values, opened: map[int]*contents.Parts{}, databases: map[int]*database{},
+		part: options.Part, narrowed: !options.Part.IsAll(), values: options.Values, opened: map[int]*contents.Parts{}, databases: map[int]*database{},
 	}, nil
 }
 
@@ -81,30 +87,46 @@ func (f *file) add(b *batch, stored *rdbscan.Key) {
 	if f.pricer == nil {
 		f.chooseModel(stored)
 	}
-	e := entry{
-		db: int32(stored.DB), nameLen: stored.Name.Len, hasTTL: stored.HasTTL, expireAt: stored.ExpireAt,
-		idle: stored.Idle, frequency: int16(stored.Frequency), filterBound: f.filterBound(stored),
-		tableShare: f.shares.of(f.pricer.model, f.scanner.Info(), stored.HasTTL),
+	// The entry is filled in where it lies, and kept at the end.
+	n := len(b.entries)
+	e := &b.entries[:n+1][n]
+	e.db, e.kind, e.nameAt, e.nameLen = int32(stored.DB), stored.Type, uint32(len(b.names)), stored.Name.Len
+	e.hasTTL, e.expireAt, e.idle, e.frequency = stored.HasTTL, stored.ExpireAt, int32(min(stored.Idle, math.MaxInt32)), int16(stored.Frequency)
+	info, expired := f.scanner.Info(), stored.HasTTL && stored.ExpireAt < f.pricer.now && f.pricer.dated
+	e.filterBound, e.tableShare = 0, f.shares.of(f.pricer.model, info, stored.HasTTL)
+	if !expired {
+		e.filterBound = f.names.admit(stored.DB, info.Database.Keys)
 	}
 	sampler := f.loader.contents
-	sampler.start(!f.part.IsAll() && !f.enterPart(stored) || f.listing || f.pricer.dated && stored.HasTTL && stored.ExpireAt < f.pricer.now)
-	if e.isString = stored.Type == rdbscan.TypeString; e.isString {
+	sampler.start(f.narrowed && !f.enterPart(stored) || f.listing || expired)
+	if stored.Type == rdbscan.TypeString {
 		value, err := f.scanner.Value(&sampler.strings)
 		if err != nil {
 			return
 		}
 		e.length, e.integer, e.isInteger = value.Len, value.String.Int, value.String.IsInt
-		sampler.finishString(&value.String, &e, f.pricer)
+		sampler.finishString(&value.String, e, f.pricer)
 	} else {
-		b.values = append(b.values, loaded{})
-		if !f.loader.load(f.scanner, &b.values[len(b.values)-1]) {
-			b.values = b.values[:len(b.values)-1]
+		size, ok := f.loader.load(f.scanner)
+		if !ok {
 			return
 		}
-		sampler.finishCollection(&b.values[len(b.values)-1], &e)
+		e.integer, e.isInteger = int64(len(b.values)), false
+		b.addValue(size, &f.loader.key)
+		sampler.finishCollection(size, &f.loader.key, e)
 	}
-	b.entries, b.names = append(b.entries, e), append(b.names, stored.Name.Data...)
+	b.entries = b.entries[:n+1]
+	b.addName(stored.Name.Data)
 	f.count(stored)
+}
+
+// ahead is as [memberSampler.ahead].
+func (f *file) ahead() float64 {
+	info := f.scanner.Info()
+	if info.Cluster || f.database == nil || f.database.index != f.scanner.Key().DB {
+		return 0
+	}
+	return max(float64(info.Database.Keys)/float64(f.database.keys)-1, 0)
 }
 
 func (f *file) count(stored *rdbscan.Key) {
@@ -113,13 +135,13 @@ func (f *file) count(stored *rdbscan.Key) {
 			f.databases[stored.DB] = &database{index: stored.DB}
 		}
 		f.database = f.databases[stored.DB]
-		if f.part.IsAll() {
+		if !f.narrowed {
 			f.loader.contents.expect(f.scanner.Info().Database.Keys)
 		}
 	}
 	db := f.database
 	db.keys++
-	if f.filled != nil && stored.DB == 0 {
+	if stored.DB == 0 {
 		f.markSlot(stored, db.keys)
 	}
 	if stored.HasTTL {

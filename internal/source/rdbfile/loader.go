@@ -11,6 +11,8 @@ import (
 type loader struct {
 	// guessed counts the values whose size is a guess.
 	guessed int64
+	// key has only the fields that describe the latest value.
+	key diagnose.Key
 
 	model      *memmodel.Model
 	collection collection
@@ -22,13 +24,13 @@ type loader struct {
 	visitors   [rdbscan.TypeModule + 1]*rdbscan.Visitor
 }
 
-func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64, contents *contentSampler) *loader {
+func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64, members *memberSampler, contents *contentSampler) *loader {
 	l := &loader{
 		model:      model,
 		collection: collection{model: model, limits: limits, now: now},
 		list:       list{model: model, limits: limits},
 		stream:     stream{model: model, now: now},
-		members:    newMemberSampler(),
+		members:    members,
 		contents:   contents,
 	}
 	collection := &rdbscan.Visitor{Block: l.collection.addBlock, Element: l.collection.addElement}
@@ -47,17 +49,11 @@ func newLoader(model *memmodel.Model, limits memmodel.Limits, now int64, content
 	return l
 }
 
-// loaded is a value that is not a string, as the server would hold it.
-type loaded struct {
-	// key has only the fields that describe the value.
-	key  diagnose.Key
-	size memmodel.Size
-}
-
-// load reads the scanner's current value, which is not a string. It returns false after an error,
-// and for an empty collection, which a server drops.
-func (l *loader) load(scanner *rdbscan.Scanner, into *loaded) bool {
-	kind, key := scanner.Key().Type, &into.key
+// load reads the scanner's current value, which is not a string, and describes it in key. It returns
+// false after an error, and for an empty collection, which a server drops.
+func (l *loader) load(scanner *rdbscan.Scanner) (size memmodel.Size, ok bool) {
+	l.key = diagnose.Key{}
+	kind, key := scanner.Key().Type, &l.key
 	l.reset(kind)
 	l.members.start(scanner.Key())
 	l.contents.startCollection()
@@ -67,28 +63,26 @@ func (l *loader) load(scanner *rdbscan.Scanner, into *loaded) bool {
 	l.collection.templates = scanner.Info().Templates > 0
 	value, err := scanner.Value(l.visitors[kind])
 	if err != nil {
-		return false
+		return size, false
 	}
 	key.Type, key.Elements = kind.String(), diagnose.Known(value.Len)
 	switch kind {
 	case rdbscan.TypeStream:
-		into.size = l.stream.finish(value, key)
-		return true
+		return l.stream.finish(value, key), true
 	case rdbscan.TypeModule:
-		into.size = l.loadModule(value, key)
-		return true
+		return l.loadModule(value, key), true
 	case rdbscan.TypeList:
-		into.size = l.list.finish(key)
+		size = l.list.finish(key)
 	case rdbscan.TypeArray:
-		into.size, key.Encoding = l.model.Array(&l.array), memmodel.SlicedArray
+		size, key.Encoding = l.model.Array(&l.array), memmodel.SlicedArray
 	default:
 		if value.Templated {
-			into.size = l.collection.finishTemplated(key)
+			size = l.collection.finishTemplated(key)
 		} else {
-			into.size = l.collection.finish(key)
+			size = l.collection.finish(key)
 		}
 	}
-	return value.Len > 0
+	return size, value.Len > 0
 }
 
 func (l *loader) reset(kind rdbscan.Type) {

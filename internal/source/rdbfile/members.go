@@ -28,6 +28,9 @@ type memberSampler struct {
 	strata     map[uint64]*stratum
 	random     *rand.Rand
 	keep, held int
+	// ahead is how many keys the database has still to give for each that it has given. It is 0 when that is
+	// unknown, or when the file is in the order of slots, where like keys can lie together.
+	ahead func() float64
 
 	// These are about the collection that is being read. current is nil until it shows a member.
 	key     *rdbscan.Key
@@ -43,6 +46,8 @@ type stratum struct {
 	cutoff float64
 	// skip counts the members that pass before the next is drawn, and total all that were met.
 	skip, total int64
+	// blocks counts the collections that began with a packed block, and packed the members of those blocks.
+	blocks, packed int64
 }
 
 type drawnMember struct {
@@ -50,8 +55,8 @@ type drawnMember struct {
 	lot float64
 }
 
-func newMemberSampler() *memberSampler {
-	return &memberSampler{strata: map[uint64]*stratum{}, random: rand.New(rand.NewPCG(1, 0)), keep: membersPerStratum}
+func newMemberSampler(ahead func() float64) *memberSampler {
+	return &memberSampler{ahead: ahead, strata: map[uint64]*stratum{}, random: rand.New(rand.NewPCG(1, 0)), keep: membersPerStratum}
 }
 
 // start is called before each collection.
@@ -66,11 +71,15 @@ func (s *memberSampler) watch(v *rdbscan.Visitor) {
 	v.Block = func(b rdbscan.Block) bool {
 		wanted := block(b)
 		s.borrowed = !wanted
+		first := s.current == nil
 		s.ignored = s.key.Type == rdbscan.TypeHash && b.Elements < leastIndexFields || b.Bytes > 2*references.LongestMember*b.Elements && s.key.Type != rdbscan.TypeHash
 		if s.ignored || wanted {
 			return wanted
 		}
 		in := s.stratum()
+		if first {
+			in.blocks, in.packed = in.blocks+1, in.packed+b.Elements
+		}
 		if in.skip < b.Elements {
 			return true
 		}
@@ -134,22 +143,33 @@ func (s *memberSampler) offer(member *rdbscan.String) {
 	}
 	in.drawn, s.held = append(in.drawn, drawn), s.held+1
 	if len(in.drawn) >= 2*s.keep {
-		s.thin(in)
+		s.thin(in, s.keepNow(in))
 	}
 	if s.held > mostMembers {
 		s.keep = max(s.keep/2, 1)
 		for _, shape := range slices.Sorted(maps.Keys(s.strata)) {
-			s.thin(s.strata[shape])
+			s.thin(s.strata[shape], s.keep)
 		}
 	}
 	s.drawSkip(in)
 }
 
-func (s *memberSampler) thin(in *stratum) {
-	if len(in.drawn) > s.keep {
+// keepNow is how many members to keep so as to have enough at the end. Where many small collections have
+// come, as many more will in each part of the file, and to draw members only to drop them is slow.
+func (s *memberSampler) keepNow(in *stratum) int {
+	const many, fewest, margin = 32, 32, 1.4
+	if in.blocks < many {
+		return s.keep
+	}
+	seen := float64(in.total) / (float64(in.total) + s.ahead()*float64(in.packed))
+	return min(max(int(margin*seen*float64(s.keep)), fewest), s.keep)
+}
+
+func (s *memberSampler) thin(in *stratum, keep int) {
+	if len(in.drawn) > keep {
 		slices.SortFunc(in.drawn, func(a, b drawnMember) int { return cmp.Compare(a.lot, b.lot) })
-		s.held -= len(in.drawn) - s.keep
-		in.cutoff, in.drawn = in.drawn[s.keep].lot, slices.Clone(in.drawn[:s.keep])
+		s.held -= len(in.drawn) - keep
+		in.cutoff, in.drawn = in.drawn[keep].lot, slices.Clone(in.drawn[:keep])
 		s.drawSkip(in)
 	}
 }

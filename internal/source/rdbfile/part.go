@@ -24,9 +24,9 @@ func takePart(f *file, options Options) (k *diagnose.Keyspace, others int64) {
 		}
 		return nil
 	}
-	for keys, more := new(batch), true; more; {
+	for keys, more := newBatch(), true; more; {
 		more = f.fill(keys)
-		_ = keys.each(count)
+		_ = keys.inFileOrder().each(count)
 		f.names.store(keys)
 	}
 	k = census.Keyspace()

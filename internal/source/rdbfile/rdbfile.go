@@ -76,7 +76,7 @@ func Each(ctx context.Context, name string, r io.Reader, options Options, visit 
 	file.listing = true
 	for keys, more := newBatch(), true; more; {
 		more = file.fill(keys)
-		if err := keys.each(visit); err != nil {
+		if err := keys.inFileOrder().each(visit); err != nil {
 			return nil, err
 		}
 	}

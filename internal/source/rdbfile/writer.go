@@ -27,7 +27,7 @@ func (f *file) chooseModel(first *rdbscan.Key) {
 	if created := createdAt(info); !created.IsZero() {
 		f.pricer.now, f.pricer.dated = created.UnixMilli(), true
 	}
-	f.loader = newLoader(model, f.settings.Limits(model), f.pricer.now, newContentSampler(model, first, f.values))
+	f.loader = newLoader(model, f.settings.Limits(model), f.pricer.now, newMemberSampler(f.ahead), newContentSampler(model, first, f.values))
 }
 
 // createdAt is zero when the file does not say, or gives a time that cannot be written as a date.
