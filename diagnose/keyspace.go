@@ -214,6 +214,9 @@ type Keyspace struct {
 	// set when the time ran out in a search for large keys.
 	AllSized       bool `json:"all_sized,omitempty"`
 	SearchCutShort bool `json:"search_cut_short,omitempty"`
+	// SearchSeconds is about how long that search would have taken to its end, when a giant key is the
+	// likely holder of the memory that is missing. Otherwise it is 0.
+	SearchSeconds int64 `json:"search_seconds,omitempty"`
 	// HiddenKeys counts the keys that were met and could not be measured, being barred by an ACL or in
 	// a slot that moved. HiddenPatterns lists those of Patterns that match one.
 	// AllNamesRead is AllNamesSeen but for such keys.

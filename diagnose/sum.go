@@ -174,7 +174,7 @@ func (k *Keyspace) addTotals(part *Keyspace) {
 	k.Exact, k.AllNamesSeen = k.Exact && part.Exact, k.AllNamesSeen && part.AllNamesSeen
 	k.SizesGuessed = k.SizesGuessed || part.SizesGuessed
 	k.Part, k.FieldsUnread = part.Part, k.FieldsUnread || part.FieldsUnread
-	k.SearchCutShort = k.SearchCutShort || part.SearchCutShort
+	k.SearchCutShort, k.SearchSeconds = k.SearchCutShort || part.SearchCutShort, max(k.SearchSeconds, part.SearchSeconds)
 	k.AllSized = k.AllSized && (part.AllSized || part.Exact)
 	k.AllNamesRead = k.AllNamesRead && (part.AllNamesRead || part.AllNamesSeen)
 	k.HiddenKeys += part.HiddenKeys

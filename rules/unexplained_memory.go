@@ -34,6 +34,10 @@ func checkUnexplainedMemory(p *pass) {
 		}
 		return
 	}
+	if p.Keyspace != nil && p.Keyspace.SearchSeconds > 0 && p.Reaches(p.Ledger.Bytes(diagnose.RowUnexplained), unexplainedBytes) {
+		p.Report(likelyGiantFinding(p))
+		return
+	}
 	// Keys that came or went while they were looked at leave the two sides of the ledger apart.
 	sure := p.UnexplainedBeyondError() - int64(max(-p.Rates.UsedMemory.Value, 0)*p.Footprint.Seconds)
 	// A module counts what it asks for, and not what the allocator adds.
@@ -78,4 +82,20 @@ func checkUnexplainedMemory(p *pass) {
 		"Module data such as search indexes, and slow log entries, are in used_memory, but in no key or buffer.",
 		p.fix.Command("INFO", "everything"), p.fix.Command("SLOWLOG", "LEN")))
 	p.Report(finding)
+}
+
+// likelyGiantFinding is only information, since nothing has been seen yet.
+func likelyGiantFinding(p *pass) diagnose.Finding {
+	k, bytes := p.Keyspace, p.Ledger.Bytes(diagnose.RowUnexplained)
+	return diagnose.Finding{
+		Severity: diagnose.Info, Title: "A giant key is likely: " + units.Bytes(bytes) + " is not accounted for", Bytes: diagnose.Known(bytes),
+		Evidence: []string{
+			fmt.Sprintf("The keys that were sampled leave %s of used memory without an owner. A sample misses a few very large keys.", units.Percent(p.ShareOfUsed(bytes))),
+			fmt.Sprintf("The budget ended during the search. Finding them takes up to about %s.", units.Seconds(float64(k.SearchSeconds))),
+		},
+		Fixes: []diagnose.Fix{
+			p.fix.ByHand("Run again with "+units.BudgetFlag(k.SearchSeconds), "The search then asks every key's size, at a paced rate."),
+			p.fix.ByHand("Check an RDB file", "A file costs the server nothing."),
+		},
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -61,4 +62,11 @@ func main() {
 	}
 	fmt.Fprintln(os.Stderr, "rmemdiag:", cli.Message(err))
 	os.Exit(exitFailure)
+}
+
+// collectGarbageSooner trades CPU for memory, unless the user has chosen.
+func collectGarbageSooner(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }

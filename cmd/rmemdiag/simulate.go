@@ -99,6 +99,10 @@ func (s *simulateFlags) run(ctx context.Context, args []string) error {
 		defer func() { _ = trace.Close() }()
 		s.scenario.Trace = trace
 	}
+	if s.scenario.Trace != nil {
+		// A long trace fills the heap with numbers, which cost the collector next to nothing.
+		collectGarbageSooner(10)
+	}
 	defer s.sources.close()
 	options := s.replay.options()
 	if len(args) == 2 {

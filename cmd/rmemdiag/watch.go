@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -87,10 +86,8 @@ func (w *watchFlags) run(ctx context.Context, args []string) error {
 		}
 		fmt.Fprintf(os.Stderr, "Metrics are at http://%s/metrics\n", r.Listener.Addr())
 	}
-	if os.Getenv("GOGC") == "" {
-		// It runs for months beside the server, and its heap is small: memory matters more than CPU.
-		debug.SetGCPercent(25)
-	}
+	// It runs for months beside the server, and its heap is small: memory matters more than CPU.
+	collectGarbageSooner(25)
 	runsUntilStopped.Store(true)
 	style := rmemdiag.Style{Color: os.Getenv("NO_COLOR") == "", Version: toolVersion()}
 	return rmemdiag.Watch(ctx, source, r, rmemdiag.WithRedaction(w.redact), rmemdiag.WithStyle(style))

@@ -104,3 +104,12 @@ func AtStake(bytes int64) string {
 	}
 	return Bytes(bytes) + " at stake"
 }
+
+// BudgetFlag gives a --budget that leaves room for work of so many seconds to run slower.
+func BudgetFlag(seconds int64) string {
+	const step = 10
+	if seconds += seconds / 2; seconds > 90 {
+		return fmt.Sprintf("--budget %dm", (seconds+59)/60)
+	}
+	return fmt.Sprintf("--budget %ds", (seconds+step)/step*step)
+}

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"cmp"
+	"math/bits"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 )
@@ -18,6 +19,14 @@ type Entry struct {
 	Bytes int64
 	// ExpireAt is zero without a TTL.
 	ExpireAt Time
+	Class    Class
+}
+
+// stored is an Entry but for the low half of its ID, which is in its sampledPart.
+type stored struct {
+	Bytes    int64
+	ExpireAt Time
+	idHigh   uint32
 	Class    Class
 	// counter is the LFU counter as of the last use.
 	counter uint8
@@ -80,7 +89,7 @@ type Engine struct {
 	replica bool
 	random  Random
 
-	entries []Entry
+	entries []stored
 	sampled []sampledPart
 	// slots indexes every entry, and deadlines those with a TTL.
 	slots, deadlines table
@@ -96,12 +105,21 @@ type Engine struct {
 // New returns an empty engine with no classes.
 func New(config Config) *Engine {
 	config.Settings = WithDefaults(config.Settings)
-	e := &Engine{hole: noHole, used: config.Overhead, replica: config.Replica, random: Random(NumberID(config.Seed)), slots: newTable(), deadlines: newTable()}
+	e := &Engine{hole: noHole, used: config.Overhead, replica: config.Replica, random: Random(NumberID(config.Seed)), slots: newTable(fewestGroups), deadlines: newTable(fewestGroups)}
 	e.setClock(config.start())
 	e.tables = tableSizes{model: config.Tables}
 	e.evictor = newEvictor(&config)
 	e.expirer = newExpirer(&config, e.now)
 	return e
+}
+
+// Reserve makes room for so many entries, which spares copying them as they grow in number.
+func (e *Engine) Reserve(entries int) {
+	e.entries, e.sampled = append(make([]stored, 0, entries), e.entries...), append(make([]sampledPart, 0, entries), e.sampled...)
+	// Nothing is drawn from this table, so it may be sparse.
+	groups := 1 << bits.Len(uint(entries/mostPerGroup))
+	e.slots.resize(max(groups, len(e.slots.groups)), e.sampled)
+	e.slots.reserved = true
 }
 
 // AddClass adds a class whose entries each stand for weight keys.
@@ -149,7 +167,8 @@ func (e *Engine) Get(id ID, class Class) bool {
 // Peek returns a key without counting as a use of it, though an expired one is deleted.
 func (e *Engine) Peek(id ID) (Entry, bool) {
 	if slot, found := e.live(id); found {
-		return e.entries[slot], true
+		entry := &e.entries[slot]
+		return Entry{id, entry.Bytes, entry.ExpireAt, entry.Class}, true
 	}
 	return Entry{}, false
 }
@@ -158,17 +177,19 @@ func (e *Engine) Peek(id ID) (Entry, bool) {
 // An expireAt of zero leaves the key without a TTL.
 func (e *Engine) Set(id ID, class Class, bytes int64, expireAt Time) (slot int, accepted bool) {
 	if e.used > e.limit {
-		prefetch(e.slots.address(uint32(id)), nil, nil)
+		e.slots.prefetch(uint32(id))
 	}
 	if e.used > e.limit && !e.evict() {
 		e.Tallies[class].Rejected += e.Tallies[class].Weight
 		e.FirstRefusedAt, e.RefusedAt = cmp.Or(e.FirstRefusedAt, e.now), e.now
 		return 0, false
 	}
-	slot, found := e.slots.find(id, e.entries)
+	slot, found := e.find(id)
 	if found && e.hole != noHole {
+		if slot == len(e.entries)-1 {
+			slot = e.hole
+		}
 		e.closeHole()
-		slot, _ = e.slots.find(id, e.entries)
 	}
 	if found && e.Expired(&e.entries[slot]) && !e.replica {
 		e.expire(slot)
@@ -185,7 +206,7 @@ func (e *Engine) Set(id ID, class Class, bytes int64, expireAt Time) (slot int, 
 // Load adds a key that was there before the clock started, whatever the limit. Exact LRU needs the
 // longest idle first.
 func (e *Engine) Load(entry Entry, idle Time, frequency diagnose.Maybe[int64]) {
-	if _, found := e.slots.find(entry.ID, e.entries); found {
+	if _, found := e.find(entry.ID); found {
 		return
 	}
 	lastUse := e.second - uint32(min(idle/Second, clockMask))
@@ -203,7 +224,7 @@ func (e *Engine) Load(entry Entry, idle Time, frequency diagnose.Maybe[int64]) {
 func (e *Engine) Delete(id ID) bool {
 	e.MakeRoom()
 	_, present := e.live(id)
-	if slot, found := e.slots.find(id, e.entries); found {
+	if slot, found := e.find(id); found {
 		e.remove(slot)
 	}
 	return present

@@ -40,10 +40,10 @@ func (e *Engine) checkBooks() error {
 		if entry.ExpireAt != 0 {
 			withTTL, deadlines = withTTL+weight, deadlines+1
 		}
-		if at, found := e.slots.find(entry.ID, e.entries); !found || at != slot {
+		if at, found := e.find(e.idAt(slot)); !found || at != slot {
 			return fmt.Errorf("the key table has lost slot %d", slot)
 		}
-		if _, found := e.deadlines.find(entry.ID, e.entries); found != (entry.ExpireAt != 0) {
+		if _, found := e.deadlines.find(e.sampled[slot].hash, func(at int) bool { return at == slot }); found != (entry.ExpireAt != 0) {
 			return fmt.Errorf("the TTL table is wrong about slot %d", slot)
 		}
 	}

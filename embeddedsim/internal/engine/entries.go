@@ -3,13 +3,22 @@ package engine
 import "slices"
 
 // Expired reports whether a key is past its expiry time.
-func (e *Engine) Expired(entry *Entry) bool { return entry.ExpireAt != 0 && entry.ExpireAt < e.now }
+func (e *Engine) Expired(entry *stored) bool { return entry.ExpireAt != 0 && entry.ExpireAt < e.now }
 
 func (e *Engine) tallyOf(slot int) *Tally { return &e.Tallies[e.entries[slot].Class] }
 
+func (e *Engine) idAt(slot int) ID { return ID(e.entries[slot].idHigh)<<32 | ID(e.sampled[slot].hash) }
+
+func (e *Engine) find(id ID) (slot int, found bool) {
+	if word := e.slots.groups[e.slots.home(uint32(id))]; tagged(word, uint32(id)) == 0 && word < onePassed {
+		return 0, false
+	}
+	return e.slots.find(uint32(id), func(slot int) bool { return e.idAt(slot) == id })
+}
+
 // live finds a key as a command does: an expired one is deleted, or on a replica hidden.
 func (e *Engine) live(id ID) (slot int, found bool) {
-	if slot, found = e.slots.find(id, e.entries); !found || !e.Expired(&e.entries[slot]) {
+	if slot, found = e.find(id); !found || !e.Expired(&e.entries[slot]) {
 		return slot, found
 	}
 	if !e.replica {
@@ -24,9 +33,9 @@ func (e *Engine) insert(id ID, class Class, bytes int64, expireAt Time, lastUse 
 		e.entries, e.sampled = Lengthen(e.entries), Lengthen(e.sampled)
 	}
 	entry := &e.entries[slot]
-	entry.ID, entry.Class, entry.Bytes, entry.ExpireAt, entry.counter = id, class, bytes, 0, newCounter
+	entry.idHigh, entry.Class, entry.Bytes, entry.ExpireAt, entry.counter = uint32(id>>32), class, bytes, 0, newCounter
 	e.sampled[slot] = sampledPart{lastUse, uint32(id)}
-	e.slots.add(newCell(id, slot))
+	e.slots.add(slot, e.sampled)
 	tally := &e.Tallies[entry.Class]
 	tally.Entries++
 	e.Keys += tally.Weight
@@ -63,10 +72,10 @@ func (e *Engine) setDeadline(slot int, expireAt Time) {
 	entry := &e.entries[slot]
 	switch {
 	case entry.ExpireAt == 0 && expireAt != 0:
-		e.deadlines.add(newCell(entry.ID, slot))
+		e.deadlines.add(slot, e.sampled)
 		e.WithTTL += e.tallyOf(slot).Weight
 	case entry.ExpireAt != 0 && expireAt == 0:
-		e.deadlines.remove(newCell(entry.ID, slot))
+		e.deadlines.remove(slot, e.sampled)
 		e.WithTTL -= e.tallyOf(slot).Weight
 	}
 	if entry.ExpireAt = expireAt; expireAt != 0 {
@@ -102,7 +111,7 @@ func (e *Engine) vacate(slot int) {
 	if e.Keys < e.tables.keys.below {
 		e.reprice(&e.tables.keys, e.Keys)
 	}
-	e.slots.remove(newCell(entry.ID, slot))
+	e.slots.remove(slot, e.sampled)
 	e.hole = slot
 }
 
@@ -121,9 +130,9 @@ func (e *Engine) closeHole() {
 func (e *Engine) move(from, to int) {
 	entry := &e.entries[from]
 	e.entries[to], e.sampled[to] = *entry, e.sampled[from]
-	e.slots.replace(newCell(entry.ID, from), newCell(entry.ID, to))
+	e.slots.move(e.sampled[to].hash, from, to)
 	if entry.ExpireAt != 0 {
-		e.deadlines.replace(newCell(entry.ID, from), newCell(entry.ID, to))
+		e.deadlines.move(e.sampled[to].hash, from, to)
 	}
 	if e.Names != nil {
 		e.Names[to] = e.Names[from]

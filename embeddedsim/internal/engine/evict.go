@@ -37,18 +37,15 @@ type evictor struct {
 	samples                 int
 	logFactor, decayMinutes int64
 
-	pool  pool
-	drawn [mostSamples]draw
+	pool pool
+	// drawn holds the next two samples, as fractions of the number of entries, and turn counts those taken.
+	drawn [2][mostSamples]uint32
+	turn  uint
 
 	// uses lists keys by last use, for exact LRU. A use is void once its key is used again.
 	uses   []use
 	oldest int
 	serial uint32
-}
-
-type draw struct {
-	slot  int
-	score int64
 }
 
 type use struct {
@@ -70,6 +67,10 @@ func newEvictor(config *Config) evictor {
 	}
 	if config.ExactLRU {
 		ev.ranking, ev.volatile, ev.writesOnly = exactRecency, false, false
+	}
+	random := Random(NumberID(config.Seed + 1))
+	for i := range mostSamples {
+		ev.drawn[0][i], ev.drawn[1][i] = uint32(random.Uint64()), uint32(random.Uint64())
 	}
 	if ev.limit <= 0 || config.Replica {
 		ev.limit = noLimit
@@ -115,16 +116,11 @@ func (e *Engine) victim() (slot int) {
 	case exactRecency:
 		return e.leastRecent()
 	}
-	// Keys can share a hash, so a candidate is sought only among those that may be evicted.
-	evictable := &e.slots
-	if e.volatile {
-		evictable = &e.deadlines
-	}
 	// A pool of keys that have gone can turn the first sample away, but is empty for the second.
 	for range 2 {
 		e.sample()
 		for e.pool.size > 0 {
-			if slot, found := evictable.findHash(e.pool.take().hash); found {
+			if slot, found := e.seek(e.pool.take()); found {
 				return slot
 			}
 		}
@@ -132,8 +128,19 @@ func (e *Engine) victim() (slot int) {
 	panic("engine: a key that was just sampled is not in its table")
 }
 
-// sample offers the pool maxmemory-samples keys. The usual policy draws them all before it judges
-// any, so that their cache misses overlap.
+// seek finds a candidate, which has seldom moved. Keys can share a hash, so it accepts only one that may be evicted.
+func (e *Engine) seek(c candidate) (slot int, found bool) {
+	accept := func(slot int) bool {
+		return e.sampled[slot].hash == c.hash && (!e.volatile || e.entries[slot].ExpireAt != 0)
+	}
+	if slot = int(c.slot); slot < len(e.sampled) && accept(slot) {
+		return slot, true
+	}
+	return e.slots.find(c.hash, accept)
+}
+
+// sample offers the pool maxmemory-samples keys. The usual policy draws them two turns ahead, so as not
+// to wait for memory.
 func (e *Engine) sample() {
 	if e.ranking != byIdleTime || e.volatile {
 		for range e.samples {
@@ -144,28 +151,38 @@ func (e *Engine) sample() {
 		}
 		return
 	}
-	random, drawn := e.random, e.drawn[:e.samples]
-	for i := range drawn {
-		slot := random.Below(len(e.sampled))
-		drawn[i] = draw{slot, e.idleSeconds(slot)}
+	sampled, keys := e.sampled, uint64(len(e.sampled))
+	now, next := e.drawn[e.turn&1][:e.samples], e.drawn[^e.turn&1][:e.samples]
+	e.turn++
+	random, worst, oldest := e.random, e.pool.bar(), uint64(math.MaxUint64)
+	for i := range now {
+		slot := int(uint64(now[i]) * keys >> 32)
+		if score := e.idleSeconds(slot); score > worst {
+			e.nominate(slot, score)
+			worst = e.pool.bar()
+		}
+		now[i] = uint32(random.Uint64())
+		oldest = min(oldest, uint64(sampled[uint64(next[i])*keys>>32].lastUse)<<32|uint64(i))
 	}
 	e.random = random
-	for _, d := range drawn {
-		if e.pool.wants(d.score) {
-			e.nominate(d.slot, d.score)
-		}
-	}
+	// The oldest key of the next sample is the likely victim then.
+	e.prefetchVictim(int(uint64(next[uint32(oldest)]) * keys >> 32))
+	prefetchDrawn(sampled, now)
 }
 
-// nominate puts a key in the pool, and has what its eviction will touch fetched meanwhile.
 func (e *Engine) nominate(slot int, score int64) {
-	hash := e.sampled[slot].hash
+	e.prefetchVictim(slot)
+	e.pool.offer(candidate{score, e.sampled[slot].hash, uint32(slot)})
+}
+
+// prefetchVictim has what a key's eviction will touch fetched meanwhile.
+func (e *Engine) prefetchVictim(slot int) {
 	name := unsafe.Pointer(nil)
 	if slot < len(e.Names) {
 		name = unsafe.Pointer(&e.Names[slot])
 	}
-	prefetch(e.slots.address(hash), unsafe.Pointer(&e.entries[slot]), name)
-	e.pool.offer(candidate{score, hash})
+	entry := &e.entries[slot]
+	prefetch(unsafe.Pointer(&e.slots.groups[e.slots.home(e.sampled[slot].hash)]), unsafe.Pointer(entry), unsafe.Pointer(&entry.counter), name)
 }
 
 func (e *Engine) drawSlot() int {
@@ -240,11 +257,11 @@ func (e *Engine) recordUse(slot int) {
 		})
 		e.oldest = 0
 	}
-	e.uses = append(e.uses, use{e.entries[slot].ID, e.serial})
+	e.uses = append(e.uses, use{e.idAt(slot), e.serial})
 }
 
 func (e *Engine) standing(u use) (slot int, stands bool) {
-	slot, found := e.slots.find(u.id, e.entries)
+	slot, found := e.find(u.id)
 	return slot, found && e.sampled[slot].lastUse == u.serial
 }
 

@@ -149,9 +149,7 @@ func (e *Engine) noteQuiet() {
 		return
 	}
 	e.liveRun, e.quietUntil = 0, Forever
-	for _, c := range e.deadlines.cells {
-		if c != 0 {
-			e.quietUntil = min(e.quietUntil, e.entries[c.slot()].ExpireAt)
-		}
+	for slot := range e.deadlines.all {
+		e.quietUntil = min(e.quietUntil, e.entries[slot].ExpireAt)
 	}
 }

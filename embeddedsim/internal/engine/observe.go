@@ -93,7 +93,7 @@ func (e *Engine) CountExpired(keyspace *diagnose.Keyspace) {
 	keyspace.ExpiredKeys, keyspace.ExpiredBytes = diagnose.Known(diagnose.Exactly(expired.Keys)), diagnose.Known(diagnose.Exactly(expired.Bytes))
 }
 
-func (e *Engine) bytesWithShare(entry *Entry) int64 {
+func (e *Engine) bytesWithShare(entry *stored) int64 {
 	bytes := entry.Bytes + e.tables.keys.bytes/e.Keys
 	if entry.ExpireAt != 0 {
 		bytes += e.tables.deadlines.bytes / e.WithTTL

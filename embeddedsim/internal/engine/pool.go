@@ -1,5 +1,7 @@
 package engine
 
+import "math"
+
 const poolSize = 16
 
 // pool holds the best victims seen so far, in falling order of the score that they had then. It is a
@@ -13,12 +15,22 @@ type pool struct {
 type candidate struct {
 	score int64
 	hash  uint32
+	// slot is where it was.
+	slot uint32
 }
 
 func (p *pool) at(rank uint) *candidate { return &p.ring[(p.front+rank)%poolSize] }
 
 // wants reports whether offer would take a key with this score.
 func (p *pool) wants(score int64) bool { return p.size < poolSize || p.at(poolSize-1).score < score }
+
+// bar is the score that a key has to pass.
+func (p *pool) bar() int64 {
+	if p.size < poolSize {
+		return math.MinInt64
+	}
+	return p.at(poolSize - 1).score
+}
 
 // offer puts a wanted key behind those with the same score, dropping the last when the pool is full.
 func (p *pool) offer(c candidate) {

@@ -4,4 +4,6 @@ package engine
 
 import "unsafe"
 
-func prefetch(_, _, _ unsafe.Pointer) {}
+func prefetch(_, _, _, _ unsafe.Pointer) {}
+
+func prefetchDrawn([]sampledPart, []uint32) {}

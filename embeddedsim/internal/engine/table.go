@@ -5,126 +5,153 @@ import (
 	"unsafe"
 )
 
-// ID stands for a key's name. It is a well-mixed hash, and never zero.
-type ID uint64
-
-// NumberID returns the ID of a key that is known by a number.
-func NumberID(n uint64) ID {
-	n = (n ^ n>>30) * 0xbf58476d1ce4e5b9
-	n = (n ^ n>>27) * 0x94d049bb133111eb
-	return ID(n^n>>31) | 1
-}
-
-// NameID returns the ID of a named key. Unlike hash/maphash it is the same in every process, which
-// keeps runs repeatable.
-func NameID[T ~string | ~[]byte](name T) ID {
-	hash := uint64(len(name))
-	for ; len(name) >= 8; name = name[8:] {
-		word := uint64(name[0]) | uint64(name[1])<<8 | uint64(name[2])<<16 | uint64(name[3])<<24 |
-			uint64(name[4])<<32 | uint64(name[5])<<40 | uint64(name[6])<<48 | uint64(name[7])<<56
-		high, low := bits.Mul64(hash^word^0xa0761d6478bd642f, 0xe7037ed1a0b428db)
-		hash = high ^ low
-	}
-	for i := range len(name) {
-		hash = (hash ^ uint64(name[i])) * 0x100000001b3
-	}
-	return NumberID(hash + 0x9e3779b97f4a7c15)
-}
-
-// cell is a key's slot beside half of its ID, which is enough to place it. Zero is empty. Cells are
-// small because a run's speed is set by how much of them the processor's cache holds.
-type cell uint64
-
-func newCell(id ID, slot int) cell { return cell(uint32(id)) | cell(slot)<<32 }
-
-func (c cell) slot() int { return int(c >> 32) }
-
-// table is an open-addressing hash table of slots. Its cells are in hash order, as a server's buckets
-// are, so that a cursor over them meets keys regardless of their age. It is at most half full, so
-// every search ends at an empty cell.
+// table is a hash table of slots, in groups of seven cells. The groups are in hash order, as a server's
+// buckets are, so that a cursor over them meets keys regardless of their age.
+//
+// A run's speed is set by cache misses and wrongly guessed branches, so a search looks at one word. Each of
+// its first seven bytes is 0 for an empty cell, or else the top bit and seven bits of the key's hash. The
+// last counts the keys that found the group full and went on to the next.
 type table struct {
-	cells []cell
-	count int
+	groups []uint64
+	slots  []uint32
+	count  int
+	// reserved keeps the table from shrinking, until it has grown.
+	reserved bool
 }
 
 const (
-	fewestCells = 16
+	cellsPerGroup, mostPerGroup = 7, 5
+	fewestGroups                = 2
 	// sparsest bounds the cells per key, and so the tries that a random draw takes.
 	sparsest = 16
+
+	eachCell   = 0x0001010101010101
+	cellsTaken = 0x80 * eachCell
+	onePassed  = 1 << 56
+	// A count that reaches manyPassed stays there.
+	manyPassed = 0xff * onePassed
 )
 
-func newTable() table { return table{cells: make([]cell, fewestCells)} }
+func newTable(groups int) table {
+	return table{groups: make([]uint64, groups), slots: make([]uint32, groups*cellsPerGroup)}
+}
 
 // home uses the low bits. With the high ones, the keys that a sweep has yet to reach would crowd into
 // one end of the table as it shrinks.
-func (t *table) home(c cell) int { return int(uint32(c)>>1) & (len(t.cells) - 1) }
+func (t *table) home(hash uint32) int { return int(hash>>1) & (len(t.groups) - 1) }
 
-// find returns the slot of the entry with this ID.
-func (t *table) find(id ID, entries []Entry) (slot int, found bool) {
-	for at := t.home(cell(id)); t.cells[at] != 0; at = (at + 1) & (len(t.cells) - 1) {
-		if c := t.cells[at]; uint32(c) == uint32(id) && entries[c.slot()].ID == id {
-			return c.slot(), true
+func (t *table) after(group int) int { return (group + 1) & (len(t.groups) - 1) }
+
+// prefetch has what a search for the hash will touch fetched meanwhile.
+func (t *table) prefetch(hash uint32) {
+	group := t.home(hash)
+	slots := t.slots[group*cellsPerGroup:][:cellsPerGroup]
+	prefetch(unsafe.Pointer(&t.groups[group]), unsafe.Pointer(&slots[0]), unsafe.Pointer(&slots[cellsPerGroup-1]), unsafe.Pointer(&slots[0]))
+}
+
+func tagOf(hash uint32) uint64 { return uint64(hash>>25 | 0x80) }
+
+// tagged sets the top bit of each cell that may hold the hash.
+func tagged(word uint64, hash uint32) uint64 {
+	word ^= tagOf(hash) * eachCell
+	return (word - eachCell) &^ word & cellsTaken
+}
+
+func firstCell(cells uint64) int { return bits.TrailingZeros64(cells) / 8 }
+
+// find returns the first slot with the hash that is accepted.
+func (t *table) find(hash uint32, accept func(slot int) bool) (slot int, found bool) {
+	group := t.home(hash)
+	for range t.groups {
+		word := t.groups[group]
+		for cells := tagged(word, hash); cells != 0; cells &= cells - 1 {
+			if slot := int(t.slots[group*cellsPerGroup+firstCell(cells)]); accept(slot) {
+				return slot, true
+			}
 		}
+		if word < onePassed {
+			break
+		}
+		group = t.after(group)
 	}
 	return 0, false
 }
 
-// findHash returns the slot of an entry whose ID has this low half.
-func (t *table) findHash(hash uint32) (slot int, found bool) {
-	for at := t.home(cell(hash)); t.cells[at] != 0; at = (at + 1) & (len(t.cells) - 1) {
-		if c := t.cells[at]; uint32(c) == hash {
-			return c.slot(), true
+// locate returns the place of a slot that is present.
+func (t *table) locate(hash uint32, slot int) (group, cell int) {
+	group = t.home(hash)
+	if word := t.groups[group]; word < onePassed {
+		// Nearly always one cell alone can be it.
+		if cells := tagged(word, hash); cells != 0 && cells&(cells-1) == 0 {
+			return group, firstCell(cells)
 		}
 	}
-	return 0, false
-}
-
-// address is where a search for the hash starts.
-func (t *table) address(hash uint32) unsafe.Pointer {
-	return unsafe.Pointer(&t.cells[t.home(cell(hash))])
-}
-
-// seek returns the first place from a cell's home that holds wanted.
-func (t *table) seek(c, wanted cell) int {
-	at := t.home(c)
-	for t.cells[at] != wanted {
-		if t.cells[at] == 0 {
-			panic("engine: a key is not in its table")
+	for range t.groups {
+		for cells := tagged(t.groups[group], hash); cells != 0; cells &= cells - 1 {
+			if cell = firstCell(cells); int(t.slots[group*cellsPerGroup+cell]) == slot {
+				return group, cell
+			}
 		}
-		at = (at + 1) & (len(t.cells) - 1)
+		group = t.after(group)
 	}
-	return at
+	panic("engine: a key is not in its table")
 }
 
-func (t *table) add(c cell) {
-	t.cells[t.seek(c, 0)] = c
-	if t.count++; t.count*2 > len(t.cells) {
-		t.resize(len(t.cells) * 2)
+// add takes a slot whose hash is in keys, as those of all the table's slots are.
+func (t *table) add(slot int, keys []sampledPart) {
+	if t.count >= mostPerGroup*len(t.groups) {
+		t.resize(2*len(t.groups), keys)
 	}
+	t.put(keys[slot].hash, slot)
 }
 
-func (t *table) replace(old, c cell) { t.cells[t.seek(old, old)] = c }
-
-// remove deletes a cell that is present, and closes the gap so that no tombstone is needed.
-func (t *table) remove(c cell) {
-	gap, mask := t.seek(c, c), len(t.cells)-1
-	for at := (gap + 1) & mask; t.cells[at] != 0; at = (at + 1) & mask {
-		if (at-t.home(t.cells[at]))&mask >= (at-gap)&mask {
-			t.cells[gap], gap = t.cells[at], at
+func (t *table) put(hash uint32, slot int) {
+	group := t.home(hash)
+	for ; t.groups[group]&cellsTaken == cellsTaken; group = t.after(group) {
+		if t.groups[group] < manyPassed {
+			t.groups[group] += onePassed
 		}
 	}
-	t.cells[gap] = 0
-	if t.count--; t.count*sparsest < len(t.cells) && len(t.cells) > fewestCells {
-		t.resize(len(t.cells) / 2)
+	cell := firstCell(cellsTaken &^ t.groups[group])
+	t.groups[group] |= tagOf(hash) << (8 * cell & 63)
+	t.slots[group*cellsPerGroup+cell] = uint32(slot)
+	t.count++
+}
+
+func (t *table) move(hash uint32, from, to int) {
+	group, cell := t.locate(hash, from)
+	t.slots[group*cellsPerGroup+cell] = uint32(to)
+}
+
+func (t *table) remove(slot int, keys []sampledPart) {
+	hash := keys[slot].hash
+	group, cell := t.locate(hash, slot)
+	t.groups[group] &^= 0xff << (8 * cell & 63)
+	for passed := t.home(hash); passed != group; passed = t.after(passed) {
+		if t.groups[passed] < manyPassed {
+			t.groups[passed] -= onePassed
+		}
+	}
+	if t.count--; t.count*sparsest < len(t.slots) && len(t.groups) > fewestGroups && !t.reserved {
+		t.resize(len(t.groups)/2, keys)
 	}
 }
 
-func (t *table) resize(size int) {
-	old := t.cells
-	t.cells = make([]cell, size)
-	for _, c := range old {
-		if c != 0 {
-			t.cells[t.seek(c, 0)] = c
+func (t *table) resize(groups int, keys []sampledPart) {
+	old := *t
+	*t = newTable(groups)
+	for slot := range old.all {
+		t.put(keys[slot].hash, slot)
+	}
+}
+
+// all yields every slot.
+func (t *table) all(yield func(slot int) bool) {
+	for group, word := range t.groups {
+		for cells := word & cellsTaken; cells != 0; cells &= cells - 1 {
+			if !yield(int(t.slots[group*cellsPerGroup+firstCell(cells)])) {
+				return
+			}
 		}
 	}
 }
@@ -133,21 +160,25 @@ func (t *table) resize(size int) {
 func (t *table) draw(random *Random) int {
 	// So many tries all miss less than once in ten million draws.
 	for range 16 * sparsest {
-		if c := t.cells[random.Below(len(t.cells))]; c != 0 {
-			return c.slot()
+		if at := random.Below(len(t.slots)); t.groups[at/cellsPerGroup]>>(8*(at%cellsPerGroup))&0x80 != 0 {
+			return int(t.slots[at])
 		}
 	}
-	slot, _ := t.next(random.Below(len(t.cells)))
+	slot, _ := t.next(random.Below(8 * len(t.groups)))
 	return slot
 }
 
-// next returns the first slot at or after a cursor, and its place. The table must not be empty.
+// next returns the first slot at or after a cursor, and its place. A cursor counts the groups' bytes.
+// The table must not be empty.
 func (t *table) next(cursor int) (slot, at int) {
-	mask := len(t.cells) - 1
-	for step := range t.cells {
-		if at = (cursor + step) & mask; t.cells[at] != 0 {
-			return t.cells[at].slot(), at
+	group := cursor / 8 & (len(t.groups) - 1)
+	cells := t.groups[group] & cellsTaken &^ (1<<(8*(cursor&7)) - 1)
+	for range len(t.groups) + 1 {
+		if cells != 0 {
+			return int(t.slots[group*cellsPerGroup+firstCell(cells)]), 8*group + firstCell(cells)
 		}
+		group = t.after(group)
+		cells = t.groups[group] & cellsTaken
 	}
 	panic("engine: a key was sought in an empty table")
 }

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"runtime/debug"
 	"slices"
 	"time"
 
+	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/embeddedsim/internal/engine"
-	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
 	"github.com/rmemdiag/rmemdiag/internal/redis/memmodel"
 	"github.com/rmemdiag/rmemdiag/internal/redis/trace"
 )
@@ -18,6 +19,8 @@ const (
 	mostBystanders = 1_000_000
 	// mostTicks is the number of expiry cycles from which a trace is played with the steady cursor.
 	mostTicks = 5_000_000
+	// Runs take turns where they would hold more than entriesAtOnce together.
+	entriesAtOnce = 1_000_000
 )
 
 // playback is a server under a trace.
@@ -25,7 +28,7 @@ type playback struct {
 	*server
 	*Recording
 	sizes *memmodel.Model
-	// classes is by key, and changes by class.
+	// classes is by kind of key, and changes by class.
 	classes []engine.Class
 	changes map[engine.Class]*keyChanges
 }
@@ -36,30 +39,65 @@ func (rec *Recording) Run(ctx context.Context, plan Plan) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	entries := rec.mostEntries(config.Settings.MaxMemory.Value)
+	if err := rec.room.Acquire(ctx, min(entries, entriesAtOnce)); err != nil {
+		return Result{}, err
+	}
+	defer rec.room.Release(min(entries, entriesAtOnce))
+	if entries >= entriesAtOnce {
+		// What reading the trace or an earlier run left behind would otherwise stay beside this run's entries.
+		debug.FreeOSMemory()
+	}
 	horizon := engine.Span(plan.Horizon)
 	// The clock keeps the trace's own seconds, in which the server's LRU clock ticked.
 	const year = 365 * 24 * time.Hour
-	config.Start = time.UnixMicro(int64(rec.requests[0].at)).Add(year)
+	config.Start = time.UnixMicro(int64(rec.requests.first)).Add(year)
 	config.Tables = engine.Sizes(config.Release, &config.Settings)
 	if horizon.Seconds()*float64(config.Settings.Hz.Value) > mostTicks {
 		config.Grain = horizon / grains
 	}
 	p := &playback{server: newServer(&plan, rec.model.Source, config), Recording: rec, sizes: config.Tables, changes: map[engine.Class]*keyChanges{}}
+	p.Reserve(int(entries))
 	if err := p.populate(); err != nil {
 		return Result{}, err
 	}
 
-	requests, offset := rec.requests, p.started-rec.requests[0].at
-	for step := engine.Time(1); step <= steps && ctx.Err() == nil; step++ {
-		end := p.started + horizon/steps*step + horizon%steps*step/steps
-		for ; len(requests) > 0 && requests[0].at+offset <= end; requests = requests[1:] {
-			p.AdvanceTo(requests[0].at + offset)
-			p.play(&requests[0])
+	step := engine.Time(1)
+	// endSteps ends those that end before the time.
+	endSteps := func(until engine.Time) {
+		for ; step <= steps; step++ {
+			end := p.started + horizon/steps*step + horizon%steps*step/steps
+			if end >= until {
+				return
+			}
+			p.AdvanceTo(end)
+			p.readMemory()
 		}
-		p.AdvanceTo(end)
-		p.readMemory()
+	}
+	const requestsPerCheck = 1 << 16
+	for i, r := range rec.requests.all {
+		at := p.started + r.at - rec.requests.first
+		if endSteps(at); step > steps || i%requestsPerCheck == 0 && ctx.Err() != nil {
+			break
+		}
+		p.AdvanceTo(at)
+		p.play(r)
+	}
+	if ctx.Err() == nil {
+		endSteps(math.MaxInt64)
 	}
 	return p.result(p.Total()), ctx.Err()
+}
+
+// mostEntries is about the most keys that a run under the limit comes to hold.
+func (rec *Recording) mostEntries(limit int64) int64 {
+	const leastOverhead, margin = 32, 1.5
+	all, _ := rec.model.Source.KeyCounts()
+	traced := int64(len(rec.kindOf))
+	if limit > 0 {
+		traced = min(traced, int64(len(rec.held))+int64(margin*float64(limit)/(leastOverhead+rec.meanSize)))
+	}
+	return traced + min(max(all.Value-int64(len(rec.held)), 0), mostBystanders) + int64(2*fewestEntries*len(rec.model.Groups))
 }
 
 func (p *playback) populate() error {
@@ -67,7 +105,7 @@ func (p *playback) populate() error {
 		return err
 	}
 	changes, err := p.plan.byGroup(p.model, func(pattern string) bool {
-		return slices.ContainsFunc(p.keys, func(key tracedKey) bool { return glob.Match(pattern, key.name) })
+		return slices.ContainsFunc(p.kinds, func(kind keyKind) bool { return p.matches(kind, pattern) })
 	})
 	if err != nil {
 		return err
@@ -101,11 +139,11 @@ func (p *playback) classify() error {
 		keyChanges
 	}
 	classes := map[kind]engine.Class{}
-	p.classes = make([]engine.Class, len(p.keys))
-	for i, key := range p.keys {
+	p.classes = make([]engine.Class, len(p.kinds))
+	for i, key := range p.kinds {
 		own := kind{pattern: key.pattern}
 		for _, change := range p.plan.Changes {
-			if changesKeys(change) && glob.Match(change.Pattern, key.name) {
+			if changesKeys(change) && p.matches(key, change.Pattern) {
 				if err := own.include(change); err != nil {
 					return err
 				}
@@ -122,23 +160,27 @@ func (p *playback) classify() error {
 	return nil
 }
 
+func (p *playback) matches(kind keyKind, pattern string) bool {
+	i := slices.Index(p.wanted, pattern)
+	return i >= 0 && kind.matches[i] == 1
+}
+
+// identify gives a traced key an ID that keyID gives to none of the source's.
+func (p *playback) identify(key uint32) (engine.ID, engine.Class) {
+	return engine.NumberID(1<<47 + uint64(key)), p.classes[p.kindOf[key]]
+}
+
 // residents returns the traced keys that the source holds, and the change in memory from the plan.
 func (p *playback) residents() (keys []resident, growth int64) {
-	for i, key := range p.keys {
-		held, class := key.resident, p.classes[i]
-		if held == nil {
-			continue
-		}
+	keys = make([]resident, 0, len(p.held))
+	for _, held := range p.held {
+		id, class := p.identify(held.key)
 		if p.changes[class].deleted {
-			growth -= held.Bytes
+			growth -= held.bytes
 			continue
 		}
-		var ttl engine.Time
-		if held.HasTTL() {
-			ttl = max(engine.Seconds(float64(held.TTLMillis)/1000), 1)
-		}
-		entry := engine.Entry{ID: key.id, Class: class, Bytes: held.Bytes, ExpireAt: p.expireAt(class, ttl)}
-		keys = append(keys, resident{entry, engine.Seconds(float64(held.IdleSeconds.Value)), held.Frequency})
+		entry := engine.Entry{ID: id, Class: class, Bytes: held.bytes, ExpireAt: p.expireAt(class, held.ttl)}
+		keys = append(keys, resident{entry, engine.Time(held.idle) * engine.Second, diagnose.Maybe[int64]{Value: int64(max(held.frequency, 0)), Known: held.frequency >= 0}})
 	}
 	return keys, growth
 }
@@ -151,27 +193,27 @@ func (p *playback) expireAt(class engine.Class, ttl engine.Time) engine.Time {
 }
 
 func (p *playback) play(r *request) {
-	key, class := &p.keys[r.key], p.classes[r.key]
+	id, class := p.identify(r.key)
 	switch r.op {
 	case trace.Get:
-		if !p.Get(key.id, class) && r.size > 0 {
+		if !p.Get(id, class) && r.size > 0 {
 			p.setString(r, 0)
 		}
 	case trace.Set:
 		p.setString(r, 0)
 	case trace.SetIfAbsent, trace.SetIfPresent:
-		if _, present := p.Peek(key.id); present == (r.op == trace.SetIfPresent) {
+		if _, present := p.Peek(id); present == (r.op == trace.SetIfPresent) {
 			p.setString(r, 0)
 		}
 	case trace.SetKeepingTTL:
-		entry, _ := p.Peek(key.id)
+		entry, _ := p.Peek(id)
 		p.setString(r, entry.ExpireAt)
 	case trace.Grow:
 		p.grow(r)
 	case trace.Expire:
-		p.Expire(key.id, p.expireAt(class, r.ttl))
+		p.Expire(id, p.expireAt(class, r.ttl))
 	case trace.Delete:
-		p.Delete(key.id)
+		p.Delete(id)
 	case trace.Flush:
 		p.Flush()
 	}
@@ -179,23 +221,23 @@ func (p *playback) play(r *request) {
 
 // setString writes the request's key, with its own TTL unless one is kept.
 func (p *playback) setString(r *request, kept engine.Time) {
-	key, class := &p.keys[r.key], p.classes[r.key]
+	id, class := p.identify(r.key)
 	expireAt := cmp.Or(kept, p.expireAt(class, r.ttl))
-	p.Set(key.id, class, p.sizes.StringKey(int64(len(key.name)), int64(r.size), expireAt != 0), expireAt)
+	p.Set(id, class, p.sizes.StringKey(r.nameLen, int64(r.size), expireAt != 0), expireAt)
 }
 
 func (p *playback) grow(r *request) {
-	key, class := &p.keys[r.key], p.classes[r.key]
+	id, class := p.identify(r.key)
 	// Eviction comes first, and may take this very key.
 	p.MakeRoom()
-	entry, found := p.Peek(key.id)
+	entry, found := p.Peek(id)
 	if !found {
 		entry.ExpireAt = p.expireAt(class, 0)
 	}
-	empty := int64(p.sizes.Key(int64(len(key.name)), false).Bytes)
+	empty := int64(p.sizes.Key(r.nameLen, false).Bytes)
 	if r.size < 0 {
-		p.Shrink(key.id, -int64(r.size), empty)
+		p.Shrink(id, -int64(r.size), empty)
 	} else if found || r.size > 0 {
-		p.Set(key.id, class, max(entry.Bytes, empty)+int64(r.size), entry.ExpireAt)
+		p.Set(id, class, max(entry.Bytes, empty)+int64(r.size), entry.ExpireAt)
 	}
 }

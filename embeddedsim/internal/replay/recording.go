@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/embeddedsim/internal/engine"
@@ -17,7 +20,7 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/units"
 )
 
-// mostRequests bounds a trace, which is held in memory for all the runs at 32 bytes a request.
+// mostRequests bounds a trace, so that one with a new key in each request is replayed in under 2 GiB.
 const mostRequests = 30_000_000
 
 // Recording is a trace, and the keyspace that it starts from.
@@ -29,23 +32,34 @@ type Recording struct {
 
 	// model holds the source's keys that the trace does not name.
 	model    *workload.Model
-	requests []request
-	keys     []tracedKey
-	numbers  map[engine.ID]uint32
+	requests requestLog
+	// kindOf is by key, and gives a place in kinds. wanted holds the patterns that a plan can change.
+	kindOf []uint16
+	kinds  []keyKind
+	wanted []string
+	// held lists the traced keys that the source holds, and isHeld is by key.
+	held   []heldKey
+	isHeld bitset
+	// meanSize is that of the values that requests give.
+	meanSize float64
+	// room is shared out among the runs, by the entries that each may need.
+	room *semaphore.Weighted
 }
 
-type request struct {
-	at, ttl engine.Time
-	key     uint32
-	size    int32
-	op      trace.Op
+type heldKey struct {
+	bytes int64
+	// ttl is zero for none, and frequency is -1 when unknown.
+	ttl       engine.Time
+	key, idle uint32
+	frequency int16
 }
 
-type tracedKey struct {
-	id            engine.ID
-	name, pattern string
-	// resident is nil unless the source holds the key.
-	resident *diagnose.Key
+// nameHash is in two halves, since a map then packs it with a key's number in 12 bytes.
+type nameHash [2]uint32
+
+func hashName[T string | []byte](db int, name T) nameHash {
+	id := engine.NumberID(uint64(engine.NameID(name)) + uint64(db)<<1)
+	return nameHash{uint32(id), uint32(id >> 32)}
 }
 
 // EachKey calls visit for every key of a source.
@@ -57,12 +71,13 @@ func Record(ctx context.Context, source *diagnose.Evidence, wanted []string, r i
 	if err != nil {
 		return nil, err
 	}
-	rec := &Recording{model: model, numbers: map[engine.ID]uint32{}}
-	summary, err := trace.Read(r, func(request *trace.Request) error { return cmp.Or(ctx.Err(), rec.add(request)) })
+	rec := &Recording{model: model, wanted: wanted, room: semaphore.NewWeighted(entriesAtOnce)}
+	numbers, sorter := map[nameHash]uint32{}, newNameSorter(source.Keyspace, wanted)
+	summary, err := trace.Read(r, func(request *trace.Request) error { return cmp.Or(ctx.Err(), rec.add(request, numbers, sorter)) })
 	if err != nil {
 		return nil, err
 	}
-	rec.sortIntoFamilies()
+	rec.kinds, rec.isHeld = sorter.settle(), newBitset(len(rec.kindOf))
 	rec.describe(summary)
 	if each == nil {
 		each = rec.namedKeys
@@ -70,7 +85,9 @@ func Record(ctx context.Context, source *diagnose.Evidence, wanted []string, r i
 	var seen int64
 	err = each(func(name []byte, key *diagnose.Key) error {
 		seen++
-		rec.adopt(name, key)
+		if number, traced := numbers[hashName(key.DB, name)]; traced {
+			rec.adopt(number, name, key)
+		}
 		return nil
 	})
 	keys, _ := source.KeyCounts()
@@ -84,43 +101,25 @@ func Record(ctx context.Context, source *diagnose.Evidence, wanted []string, r i
 	return rec, err
 }
 
-func tracedID(db int, name string) engine.ID {
-	return engine.NumberID(uint64(engine.NameID(name)) + uint64(db)<<1)
-}
-
-func (rec *Recording) add(r *trace.Request) error {
-	if len(rec.requests) == mostRequests {
+func (rec *Recording) add(r *trace.Request, numbers map[nameHash]uint32, sorter *nameSorter) error {
+	if rec.requests.count == mostRequests {
 		return fmt.Errorf("more than %s requests: replay a part of the trace", units.Count(mostRequests))
 	}
-	id := tracedID(r.DB, r.Key)
-	number, known := rec.numbers[id]
+	hash := hashName(r.DB, r.Key)
+	number, known := numbers[hash]
 	if !known {
-		number = uint32(len(rec.keys))
-		rec.numbers[id], rec.keys = number, append(rec.keys, tracedKey{id: id, name: strings.Clone(r.Key)})
+		kind, err := sorter.sort(r.Key)
+		if err != nil {
+			return err
+		}
+		number = uint32(len(rec.kindOf))
+		numbers[hash], rec.kindOf = number, append(rec.kindOf, kind)
 	}
-	rec.requests = append(rec.requests, request{engine.Time(r.At), engine.Time(r.TTL), number, int32(r.Size), r.Op})
+	rec.requests.add(&request{engine.Time(r.At), engine.Time(r.TTL), number, int32(r.Size), int64(len(r.Key)), r.Op})
 	return nil
 }
 
-// sortIntoFamilies puts each name in the source's family for it, or else in one inferred from the trace.
-func (rec *Recording) sortIntoFamilies() {
-	census, own := diagnose.NewCensus(), cmp.Or(rec.model.Source.Keyspace, &diagnose.Keyspace{})
-	for i := range rec.keys {
-		if f := own.FamilyOf(diagnose.Name(rec.keys[i].name)); f != nil {
-			rec.keys[i].pattern = f.Pattern
-		} else {
-			census.Add([]byte(rec.keys[i].name), &diagnose.Key{Type: "string", Bytes: 1}, 1)
-		}
-	}
-	const mostInferred = 100
-	inferred := census.Keyspace()
-	inferred.Families = inferred.Families[:min(len(inferred.Families), mostInferred)]
-	for i := range rec.keys {
-		if key := &rec.keys[i]; key.pattern == "" {
-			key.pattern = cmp.Or(inferred.FamilyOf(diagnose.Name(key.name)), &diagnose.Family{Pattern: workload.AllKeys}).Pattern
-		}
-	}
-}
+func (rec *Recording) patternOf(key uint32) string { return rec.kinds[rec.kindOf[key]].pattern }
 
 func (rec *Recording) namedKeys(visit func([]byte, *diagnose.Key) error) error {
 	keyspace := cmp.Or(rec.model.Source.Keyspace, &diagnose.Keyspace{})
@@ -136,19 +135,27 @@ func (rec *Recording) namedKeys(visit func([]byte, *diagnose.Key) error) error {
 	return nil
 }
 
-func (rec *Recording) adopt(name []byte, key *diagnose.Key) {
-	number, traced := rec.numbers[tracedID(key.DB, string(name))]
-	if !traced || rec.keys[number].resident != nil || key.Expired() {
+func (rec *Recording) adopt(number uint32, name []byte, key *diagnose.Key) {
+	if rec.isHeld.has(int(number)) || key.Expired() {
 		return
 	}
-	kept, own := *key, &rec.keys[number]
-	kept.Name, own.resident = diagnose.Name(own.name), &kept
-	rec.model.Remove(&kept, own.pattern)
+	held := heldKey{key: number, bytes: key.Bytes, idle: uint32(min(key.IdleSeconds.Value, math.MaxUint32)), frequency: int16(key.Frequency.Or(-1))}
+	if key.HasTTL() {
+		held.ttl = max(engine.Seconds(float64(key.TTLMillis)/1000), 1)
+	}
+	rec.held = append(rec.held, held)
+	rec.isHeld.add(int(number))
+	named := *key
+	named.Name = diagnose.Name(name)
+	rec.model.Remove(&named, rec.patternOf(number))
 }
 
 func (rec *Recording) describe(summary trace.Summary) {
-	var reads, grown float64
-	for _, r := range rec.requests {
+	var reads, grown, sized, bytes float64
+	for _, r := range rec.requests.all {
+		if r.size > 0 {
+			sized, bytes = sized+1, bytes+float64(r.size)
+		}
 		switch r.op {
 		case trace.Get:
 			reads++
@@ -156,14 +163,15 @@ func (rec *Recording) describe(summary trace.Summary) {
 			grown++
 		}
 	}
+	rec.meanSize = bytes / max(sized, 1)
 	// The horizon must take in the last request, and have room for every step.
-	length := max(rec.requests[len(rec.requests)-1].at-rec.requests[0].at, engine.Millisecond)
+	length := max(rec.requests.last-rec.requests.first, engine.Millisecond)
 	seconds := max(length.Seconds(), 1)
 	w := rec.model.Workload
 	w.Kind, w.Horizon = diagnose.WorkloadTrace, time.Duration(min(length, engine.Span(1<<62)))*time.Microsecond
 	w.Reads = diagnose.ReadsTraced
-	w.ReadsPerSecond, w.WritesPerSecond = reads/seconds, (float64(len(rec.requests))-reads)/seconds
-	w.Measured = append(w.Measured, units.Plural(int64(len(rec.requests)), "request")+" for "+units.Plural(int64(len(rec.keys)), "key"))
+	w.ReadsPerSecond, w.WritesPerSecond = reads/seconds, (float64(rec.requests.count)-reads)/seconds
+	w.Measured = append(w.Measured, units.Plural(int64(rec.requests.count), "request")+" for "+units.Plural(int64(len(rec.kindOf)), "key"))
 	if grown > 0 {
 		w.Guessed = append(w.Guessed, "the sizes of collections, from the elements that the trace adds and removes")
 	}

@@ -20,10 +20,19 @@ const (
 	fewestAnswers, answerShare = 10, 0.8
 )
 
-// fill is what a miss writes.
-type fill struct {
+// history is what a key's requests have been so far. It is small, since there may be 30 million.
+type history struct {
+	// latest is the place of the latest request plus one, above opShift bits of its operation.
+	latest, latestMillis uint32
+	// size and ttl, in microseconds, are what a miss writes. There is no size for a key that was never written.
 	size int32
-	ttl  engine.Time
+	ttl  float32
+}
+
+const opShift = 4
+
+func (h history) follows(op trace.Op) bool {
+	return h.latest != 0 && trace.Op(h.latest%(1<<opShift)) == op
 }
 
 // familyWrites sums up the string writes to one family.
@@ -39,34 +48,33 @@ func (w *familyWrites) cacheAside() bool {
 // recordedWrites is what the writes of a trace say about its keys.
 type recordedWrites struct {
 	families map[string]*familyWrites
-	// fills is by key, with no size for one that was never written.
-	fills []fill
-	// leaveAlone is by request: the reads that a write answers, and those of a key just deleted.
-	leaveAlone []bool
+	keys     []history
+	// leaveAlone holds the reads that a write answers, and those of a key just deleted.
+	leaveAlone bitset
 }
 
 func (rec *Recording) surveyWrites() recordedWrites {
-	w := recordedWrites{map[string]*familyWrites{}, make([]fill, len(rec.keys)), make([]bool, len(rec.requests))}
-	latest := slices.Repeat([]int{-1}, len(rec.keys))
-	for i, r := range rec.requests {
-		previous, pattern := latest[r.key], rec.keys[r.key].pattern
-		follows := func(op trace.Op) bool { return previous >= 0 && rec.requests[previous].op == op }
-		latest[r.key] = i
+	w := recordedWrites{map[string]*familyWrites{}, make([]history, len(rec.kindOf)), newBitset(rec.requests.count)}
+	for i, r := range rec.requests.all {
+		key, millis := &w.keys[r.key], uint32(r.at/engine.Millisecond)
+		before := *key
+		key.latest, key.latestMillis = uint32(i+1)<<opShift|uint32(r.op), millis
 		switch {
-		case r.op == trace.Get:
-			w.leaveAlone[i] = follows(trace.Delete)
-		case r.op == trace.Expire && follows(trace.Set):
-			w.fills[r.key].ttl, w.families[pattern].latestTTL = r.ttl, r.ttl
+		case r.op == trace.Get && before.follows(trace.Delete):
+			w.leaveAlone.add(i)
+		case r.op == trace.Expire && before.follows(trace.Set):
+			key.ttl, w.families[rec.patternOf(r.key)].latestTTL = float32(r.ttl), r.ttl
 		case r.op == trace.Set || r.op == trace.SetIfAbsent:
+			pattern := rec.patternOf(r.key)
 			if w.families[pattern] == nil {
 				w.families[pattern] = &familyWrites{}
 			}
 			family := w.families[pattern]
-			w.fills[r.key] = fill{max(r.size, 1), r.ttl}
-			family.all, family.bytes, family.latestTTL = family.all+1, family.bytes+int64(w.fills[r.key].size), r.ttl
-			if follows(trace.Get) && r.at-rec.requests[previous].at <= answerTime {
+			key.size, key.ttl = max(r.size, 1), float32(r.ttl)
+			family.all, family.bytes, family.latestTTL = family.all+1, family.bytes+int64(key.size), r.ttl
+			if before.follows(trace.Get) && engine.Time(millis-before.latestMillis)*engine.Millisecond <= answerTime {
 				family.answers++
-				w.leaveAlone[previous] = true
+				w.leaveAlone.add(int(before.latest>>opShift) - 1)
 			}
 		}
 	}
@@ -77,24 +85,22 @@ func (rec *Recording) surveyWrites() recordedWrites {
 // write the key if they miss. With allNames, a key that is neither resident nor written never existed.
 func (rec *Recording) inferRefills(allNames bool) {
 	writes, refilled, unfilled := rec.surveyWrites(), map[string]bool{}, false
-	for i := range rec.requests {
-		r := &rec.requests[i]
-		if r.op != trace.Get || writes.leaveAlone[i] {
-			continue
+	var filled requestLog
+	for i, r := range rec.requests.all {
+		if r.op == trace.Get && !writes.leaveAlone.has(i) {
+			own, pattern := &writes.keys[r.key], rec.patternOf(r.key)
+			switch family := writes.families[pattern]; {
+			case !family.cacheAside():
+				unfilled = true
+			case own.size > 0:
+				r.size, r.ttl, refilled[pattern] = own.size, engine.Time(own.ttl), true
+			case rec.isHeld.has(int(r.key)) || !allNames:
+				r.size, r.ttl, refilled[pattern] = int32(family.bytes/family.all), family.latestTTL, true
+			}
 		}
-		key, own := &rec.keys[r.key], writes.fills[r.key]
-		family := writes.families[key.pattern]
-		switch {
-		case !family.cacheAside():
-			unfilled = true
-			continue
-		case own.size == 0 && key.resident == nil && allNames:
-			continue
-		case own.size == 0:
-			own = fill{int32(family.bytes / family.all), family.latestTTL}
-		}
-		r.size, r.ttl, refilled[key.pattern] = own.size, own.ttl, true
+		filled.add(r)
 	}
+	rec.requests = filled
 	if len(refilled) > 0 {
 		rec.Workload.Guessed = append(rec.Workload.Guessed, "that any read of "+someOf(slices.Sorted(maps.Keys(refilled)))+" that misses writes the key, since nearly every recorded write follows a read")
 	}

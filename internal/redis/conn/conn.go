@@ -15,6 +15,7 @@ import (
 type Conn struct {
 	target Target
 	socket net.Conn
+	writer *spacingConn
 	client *redis.Client
 
 	db int

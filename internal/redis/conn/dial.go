@@ -24,7 +24,8 @@ func Dial(ctx context.Context, t Target) (*Conn, error) {
 		return nil, err
 	}
 	greeted := &greetedConn{Conn: socket}
-	c := &Conn{target: t, socket: socket, client: redis.NewClient(t.ClientOptions(greeted))}
+	writer := &spacingConn{Conn: greeted, timeout: t.timeout()}
+	c := &Conn{target: t, socket: socket, writer: writer, client: redis.NewClient(t.ClientOptions(writer))}
 	// go-redis logs in before the first command, and a login that fails closes the socket.
 	err = c.Do(ctx, "PING").Err()
 	if class := ClassOf(err); class == None || class == Refused && !greeted.closed.Load() {

@@ -3,7 +3,6 @@ package trace
 import (
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,10 +21,8 @@ const (
 // translator turns commands into requests.
 type translator struct {
 	*reader
-	// members holds the size of each hash field and set member seen, so that writing one again adds nothing.
-	members map[string]map[uint64]int64
-	// lastElement is the size of what was last added to a key, and so the guess for what a pop takes.
-	lastElement map[string]int64
+	// sizes lets a member that is written again add nothing.
+	sizes knownSizes
 }
 
 type effect struct {
@@ -54,7 +51,7 @@ var effects = func() map[string]effect {
 	add("incr decr incrby decrby incrbyfloat", 1, func(t *translator, c *command) error { return t.request(c, SetKeepingTTL, counterBytes, 0) })
 	add("expire pexpire expireat pexpireat", 2, (*translator).expire)
 	add("rpush lpush xadd append", 2, (*translator).push)
-	add("lpop rpop spop zpopmin zpopmax blpop brpop", 1, func(t *translator, c *command) error { return t.request(c, Grow, -t.lastElement[c.args[0]], 0) })
+	add("lpop rpop spop zpopmin zpopmax blpop brpop", 1, func(t *translator, c *command) error { return t.request(c, Grow, -t.sizes.lastPush(c.args[0]), 0) })
 	add("hset hmset hsetnx hincrby hincrbyfloat sadd zadd zincrby hdel srem zrem", 2, (*translator).changeMembers)
 	add("flushall flushdb", 0, (*translator).flush)
 	// These change no key. What a script does is on lines of its own.
@@ -80,7 +77,7 @@ func (t *translator) translate(c *command) error {
 // request emits an operation on the command's first key.
 func (t *translator) request(c *command, op Op, size, ttl int64) error {
 	if op == Delete || op == Set {
-		delete(t.members, c.args[0])
+		t.sizes.forget(c.args[0])
 	}
 	return t.emit(Request{At: c.at, Op: op, DB: c.db, Key: c.args[0], Size: size, TTL: ttl})
 }
@@ -195,18 +192,14 @@ func (t *translator) push(c *command) error {
 	}
 	if c.name != "append" {
 		bytes += elementOverhead
-		t.lastElement[strings.Clone(c.args[0])] = bytes / int64(len(c.args)-1)
+		t.sizes.notePush(c.args[0], bytes/int64(len(c.args)-1))
 	}
 	return t.request(c, Grow, bytes, 0)
 }
 
 // changeMembers handles the commands that add or remove a hash's fields, or a set's or sorted set's members.
 func (t *translator) changeMembers(c *command) error {
-	members, args := t.members[c.args[0]], c.args[1:]
-	if members == nil {
-		members = map[uint64]int64{}
-		t.members[strings.Clone(c.args[0])] = members
-	}
+	args := c.args[1:]
 	removes := c.name == "hdel" || c.name == "srem" || c.name == "zrem"
 	stride, nameAt := 2, 0
 	switch {
@@ -220,14 +213,11 @@ func (t *translator) changeMembers(c *command) error {
 	}
 	var growth int64
 	for ; len(args) >= stride; args = args[stride:] {
-		hash := fnv.New64a()
-		_, _ = hash.Write([]byte(args[nameAt]))
-		member := hash.Sum64()
-		growth -= members[member]
-		if delete(members, member); !removes {
-			members[member] = int64(len(args[0])+(stride-1)*len(args[stride-1])) + elementOverhead
-			growth += members[member]
+		size := int64(len(args[0])+(stride-1)*len(args[stride-1])) + elementOverhead
+		if removes {
+			size = 0
 		}
+		growth += t.sizes.resize(c.args[0], args[nameAt], size)
 	}
 	if growth == 0 && removes {
 		return nil
@@ -236,6 +226,6 @@ func (t *translator) changeMembers(c *command) error {
 }
 
 func (t *translator) flush(c *command) error {
-	clear(t.members)
+	t.sizes.byHash = nil
 	return t.emit(Request{At: c.at, Op: Flush})
 }

@@ -27,7 +27,7 @@ type command struct {
 // readMonitor starts at the line that has been scanned.
 func (t *reader) readMonitor() error {
 	t.summary = Summary{Monitor: true, Ignored: map[string]int{}}
-	effects := translator{reader: t, members: map[string]map[uint64]int64{}, lastElement: map[string]int64{}}
+	effects := translator{reader: t}
 	for more := true; more; more = t.lines.Scan() {
 		line := strings.TrimSpace(t.lines.Text())
 		c, err := parseCommand(line)

@@ -101,6 +101,8 @@ type reader struct {
 	line  int
 	// unfinished is set on a last line that has no line end.
 	unfinished bool
+	// searched is how much of the next line is known to hold no line end.
+	searched int
 
 	each     func(*Request) error
 	requests int
@@ -109,6 +111,12 @@ type reader struct {
 }
 
 func (t *reader) splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	// A long line comes in many reads, and to search it from its start after each would take quadratic time.
+	if !atEOF && bytes.IndexByte(data[t.searched:], '\n') < 0 {
+		t.searched = len(data)
+		return 0, nil, nil
+	}
+	t.searched = 0
 	advance, line, err := bufio.ScanLines(data, atEOF)
 	if advance > 0 {
 		t.line++

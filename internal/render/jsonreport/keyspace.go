@@ -8,20 +8,21 @@ import (
 )
 
 type keyspace struct {
-	Exact        bool                              `json:"exact"`
-	Sampled      int64                             `json:"sampled"`
-	AllNamesSeen bool                              `json:"all_names_seen"`
-	SizesGuessed bool                              `json:"sizes_guessed"`
-	Keys         diagnose.Maybe[int64]             `json:"keys"`
-	WithTTL      diagnose.Maybe[int64]             `json:"with_ttl"`
-	Bytes        diagnose.Maybe[diagnose.Estimate] `json:"bytes"`
-	NoTTLBytes   diagnose.Maybe[diagnose.Estimate] `json:"no_ttl_bytes"`
-	ExpiredKeys  diagnose.Maybe[diagnose.Estimate] `json:"expired_keys"`
-	ExpiredBytes diagnose.Maybe[diagnose.Estimate] `json:"expired_bytes"`
-	Families     []family                          `json:"families"`
-	Biggest      []bigKey                          `json:"biggest"`
-	Pattern      diagnose.Maybe[string]            `json:"pattern"`
-	Savings      []saving                          `json:"savings"`
+	Exact         bool                              `json:"exact"`
+	Sampled       int64                             `json:"sampled"`
+	AllNamesSeen  bool                              `json:"all_names_seen"`
+	SearchSeconds int64                             `json:"search_seconds,omitempty"`
+	SizesGuessed  bool                              `json:"sizes_guessed"`
+	Keys          diagnose.Maybe[int64]             `json:"keys"`
+	WithTTL       diagnose.Maybe[int64]             `json:"with_ttl"`
+	Bytes         diagnose.Maybe[diagnose.Estimate] `json:"bytes"`
+	NoTTLBytes    diagnose.Maybe[diagnose.Estimate] `json:"no_ttl_bytes"`
+	ExpiredKeys   diagnose.Maybe[diagnose.Estimate] `json:"expired_keys"`
+	ExpiredBytes  diagnose.Maybe[diagnose.Estimate] `json:"expired_bytes"`
+	Families      []family                          `json:"families"`
+	Biggest       []bigKey                          `json:"biggest"`
+	Pattern       diagnose.Maybe[string]            `json:"pattern"`
+	Savings       []saving                          `json:"savings"`
 }
 
 type family struct {
@@ -77,6 +78,7 @@ func newKeyspace(e *diagnose.Evidence, roles *diagnose.Roles) keyspace {
 		out.WithTTL = diagnose.Known(k.Keys.Value - k.NoTTLKeys.Value)
 	}
 	out.Exact, out.Sampled, out.AllNamesSeen, out.SizesGuessed = k.Exact, k.Sampled, k.AllNamesSeen, k.SizesGuessed
+	out.SearchSeconds = k.SearchSeconds
 	out.Bytes, out.NoTTLBytes = diagnose.Known(k.Bytes), diagnose.Known(k.NoTTLBytes)
 	out.ExpiredKeys, out.ExpiredBytes = k.ExpiredKeys, k.ExpiredBytes
 	out.Families = each(k.Families, func(f *diagnose.Family) family { return newFamily(f, roles.Of(f.Pattern)) })

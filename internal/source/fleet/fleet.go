@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -75,6 +76,7 @@ func (f *Servers) plan(ctx context.Context) *plan {
 func (f *Servers) Examine(ctx context.Context, request source.Request) (source.Reading, error) {
 	found := f.plan(ctx)
 	defer f.pool.release()
+	defer runtime.KeepAlive(ballast())
 
 	shares := share(request, len(found.shards))
 	nodes := make([]*diagnose.Evidence, len(found.shards))
@@ -96,6 +98,7 @@ func (f *Servers) Examine(ctx context.Context, request source.Request) (source.R
 func (f *Servers) Each(ctx context.Context, request source.Request, filter source.Filter, visit source.Visit) (notes []string, err error) {
 	found := f.plan(ctx)
 	defer f.pool.release()
+	defer runtime.KeepAlive(ballast())
 
 	if len(f.targets) > 0 && f.targets[0].DB != 0 && !filter.DB.Known {
 		filter.DB = diagnose.Known(f.targets[0].DB)
@@ -194,3 +197,7 @@ func (p *plan) failure(ctx context.Context) error {
 		return fmt.Errorf("none of the %d nodes could be examined: %w", len(failed), failed[0].failure)
 	}
 }
+
+// ballast makes garbage collections rare while it is held, and is itself never touched. With a small heap
+// they come many times a second, and each takes every idle core from a server on the same host.
+func ballast() []byte { return make([]byte, 12<<20) }

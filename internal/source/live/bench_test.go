@@ -122,7 +122,7 @@ func benchmarkFloor(b *testing.B, s *redistest.Server, peerCPU float64) {
 		for b.Loop() {
 			for cursor, more := uint64(0), true; more; more = cursor != 0 {
 				var names []string
-				names, cursor = s.Client.Scan(b.Context(), cursor, "", namesPerScan).Val()
+				names, cursor = s.Client.Scan(b.Context(), cursor, "", 700).Val()
 				pipe := s.Client.Pipeline()
 				for _, name := range names {
 					pipe.MemoryUsage(b.Context(), name)

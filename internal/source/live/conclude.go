@@ -103,7 +103,15 @@ func (s *inspection) caveats(k *diagnose.Keyspace, hidden int64) (notes []string
 	})
 	note(unvisited > 0, "The budget ended before %s could be looked at; raise --budget.", units.Plural(unvisited, "database"))
 	note(s.stretched > 0, "The longest collections could be measured only in part, and are taken to hold the %s that no other key accounts for; an RDB file gives their exact sizes.", units.Bytes(s.stretched))
-	note(k.SearchCutShort, "The budget ended during the search for large keys; raise --budget, or use --full.")
+	note(k.SearchCutShort, "%s", describeCutSearch(k))
 	note(s.nearThreshold && !k.Exact, "A figure is close to a rule's threshold, so another sample could change the status; --full settles it.")
 	return notes
+}
+
+func describeCutSearch(k *diagnose.Keyspace) string {
+	if k.SearchSeconds == 0 {
+		return "The budget ended during the search for large keys; raise --budget, or use --full."
+	}
+	return fmt.Sprintf("The budget ended during the search for large keys, and a giant is likely among the rest. Finding it takes up to about %s: use %s, or --full.",
+		units.Seconds(float64(k.SearchSeconds)), units.BudgetFlag(k.SearchSeconds))
 }

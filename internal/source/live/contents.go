@@ -110,13 +110,13 @@ func meanRead(g *contents.Group) int {
 	return int(elements)/len(g.Draws) + 1
 }
 
-// inBatches hands over the draws of one database at a time, as many as cost a batch, while there is time.
+// inBatches hands over the draws of one database at a time, as many as cost a flight, while there is time.
 func (s *inspection) inBatches(draws []*contents.Draw, cost func(*contents.Draw) int64, read func([]*contents.Draw) error) error {
 	draws = slices.Clone(draws)
 	slices.SortStableFunc(draws, func(a, b *contents.Draw) int { return a.DB - b.DB })
 	for len(draws) > 0 && s.hasTime() {
 		n := 1
-		for left := int64(s.pace.size(keysPerBatch)) - cost(draws[0]); n < len(draws) && draws[n].DB == draws[0].DB; n++ {
+		for left := int64(s.pace.keysAtOnce(1)) - cost(draws[0]); n < len(draws) && draws[n].DB == draws[0].DB; n++ {
 			if left -= cost(draws[n]); left < 0 {
 				break
 			}
@@ -141,10 +141,10 @@ func (s *inspection) readStrings(ctx context.Context, g *contents.Group, keys ma
 		records := make([]*record, len(batch))
 		for i, d := range batch {
 			records[i] = newRecord(string(d.Name))
-			s.ask(ctx, records[i], factLength, "STRLEN", records[i].name)
+			s.ask(records[i], factLength, "STRLEN", records[i].name)
 			// Where a short text lies in its key's own allocation, it can be the size of an integer.
 			if d.Encoding == memmodel.Int && s.can.encoding {
-				s.ask(ctx, records[i], factEncoding, "OBJECT", "ENCODING", records[i].name)
+				s.ask(records[i], factEncoding, "OBJECT", "ENCODING", records[i].name)
 			}
 		}
 		err := s.send(ctx)

@@ -56,11 +56,11 @@ func (l *keyReader) listDatabases(ctx context.Context) error {
 	}
 	served := keyslot.Count
 	if l.model.TablesPerSlot() {
-		slots, err := l.servedSlots(ctx)
-		if err != nil {
+		var err error
+		if l.served, err = l.servedSlots(ctx); err != nil {
 			return err
 		}
-		served = len(slots)
+		served = len(l.served)
 	}
 	for _, line := range listed {
 		if line.Keys > 0 {

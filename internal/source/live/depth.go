@@ -22,7 +22,7 @@ const (
 	// searchDepth is for the search for large keys, which asks each key once.
 	searchDepth = 128
 
-	elementsPerBatch, fewKeys = 4_000, 32
+	fewKeys = 32
 )
 
 // samplesSizes reports whether MEMORY USAGE estimates. From 8.6, Redis keeps the size of each value.
@@ -91,17 +91,17 @@ func (l *keyReader) deepen(ctx context.Context, records []*record, next func(*re
 	}
 }
 
-// deepenBatch measures as many of the first records as one batch allows, and returns their number.
+// deepenBatch measures as many of the first records as a few flights allow, and returns their number.
 func (l *keyReader) deepenBatch(ctx context.Context, records []*record, next func(*record) int64) (int, error) {
 	var before []record
-	for left := int64(l.pace.size(elementsPerBatch)); len(before) < min(len(records), l.pace.size(keysPerBatch)); {
+	for left := int64(4 * batchCost * l.pace.inFlight()); len(before) < len(records); {
 		r := records[len(before)]
 		depth := max(next(r), int64(r.depth)+1)
-		if left -= min(depth, r.parts()); left < 0 && len(before) > 0 {
+		if left -= commandCost + min(depth, r.parts()); left < 0 && len(before) > 0 {
 			break
 		}
 		before, r.depth = append(before, *r), int32(depth)
-		l.ask(ctx, r, factUsage, "MEMORY", "USAGE", r.name, "SAMPLES", depth)
+		l.askToDepth(r, depth, min(depth, r.parts()))
 	}
 	if err := l.send(ctx); err != nil {
 		return 0, err

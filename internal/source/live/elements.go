@@ -38,7 +38,12 @@ func (s *inspection) readElements(ctx context.Context, db int, reads ...*element
 		commands = append(commands, r.command)
 		s.noteTouch(string(r.key.Name))
 	}
-	replies, err := s.askIn(ctx, db, commands...)
+	replies, err := s.askAtCost(ctx, db, commands, func(i int) int64 {
+		if reads[i].command[0] == "HKEYS" {
+			return commandCost + reads[i].key.Elements.Or(elementsPerKey)
+		}
+		return commandCost + elementsPerKey
+	})
 	if err != nil {
 		return err
 	}
@@ -120,25 +125,27 @@ func textOf(items []any, i int) rdbscan.String {
 
 // askIn is askAbout for commands that read any keys of one database.
 func (s *inspection) askIn(ctx context.Context, db int, commands ...[]any) (replies []any, err error) {
+	return s.askAtCost(ctx, db, commands, func(int) int64 { return commandCost })
+}
+
+func (s *inspection) askAtCost(ctx context.Context, db int, commands [][]any, cost func(i int) int64) (replies []any, err error) {
 	if err := s.conn.Select(ctx, db); err != nil {
 		return nil, err
 	}
-	for batch := range slices.Chunk(commands, s.pace.size(keysPerBatch)) {
-		cmds := make([]redis.Cmder, len(batch))
-		for i, command := range batch {
-			cmds[i] = redis.NewCmd(ctx, command...)
+	cmds := make([]redis.Cmder, len(commands))
+	for i, command := range commands {
+		cmds[i] = redis.NewCmd(ctx, command...)
+	}
+	if err := s.fly(ctx, s.divide(cmds, cost)); err != nil {
+		return nil, err
+	}
+	for _, cmd := range cmds {
+		if isBarred(cmd.Err()) {
+			return nil, s.conn.Explain(cmd.Err())
+		} else if cmd.Err() == nil {
+			s.hits++
 		}
-		if err := s.exchange(ctx, cmds...); err != nil {
-			return nil, err
-		}
-		for _, cmd := range cmds {
-			if isBarred(cmd.Err()) {
-				return nil, s.conn.Explain(cmd.Err())
-			} else if cmd.Err() == nil {
-				s.hits++
-			}
-			replies = append(replies, cmd.(*redis.Cmd).Val())
-		}
+		replies = append(replies, cmd.(*redis.Cmd).Val())
 	}
 	return replies, nil
 }

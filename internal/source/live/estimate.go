@@ -152,6 +152,10 @@ func (s *inspection) keyspace() *diagnose.Keyspace {
 	s.fit(k, room, allSized)
 	s.widenForUnseenSlots(k)
 	k.SearchCutShort = s.searched && !allSized && !s.hasTime() && float64(room-k.Bytes.Value) > doubtfulGap*float64(s.evidence.Memory.Used.Value)
+	// Keys that are barred, or a module, could as well hold what is missing.
+	if k.SearchCutShort && k.HiddenKeys == 0 && !s.hasModuleMemory() {
+		k.SearchSeconds = int64(math.Ceil(s.secondsToFindGiants()))
+	}
 	if !allSized {
 		// What is unexplained may be keys that no sample would meet.
 		k.Bytes.High = max(k.Bytes.High, room)

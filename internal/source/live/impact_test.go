@@ -220,8 +220,8 @@ func TestPacerBacksOffWhileLatencyIsUp(t *testing.T) {
 		{slow, batch, 0}, {slow, batch / 2, time.Millisecond}, {slow, batch / 4, 2 * time.Millisecond}, {slow, batch / 4, 2 * time.Millisecond},
 		{baseline, batch / 2, time.Millisecond}, {baseline, batch, 0},
 	} {
-		if p.notePing(step.ping); p.size(batch) != step.size || p.rest(time.Millisecond) != step.rest {
-			t.Errorf("step %d: batches of %d and a rest of %v, want %d and %v", i, p.size(batch), p.rest(time.Millisecond), step.size, step.rest)
+		if p.notePing(step.ping); p.sizeAlone(batch) != step.size || p.rest(time.Millisecond) != step.rest {
+			t.Errorf("step %d: batches of %d and a rest of %v, want %d and %v", i, p.sizeAlone(batch), p.rest(time.Millisecond), step.size, step.rest)
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (s *inspection) readParts(ctx context.Context, db *database, key diagnose.K
 // pager returns a function that gives the next read of a key after the last, or nil at the end.
 func (s *inspection) pager(key *diagnose.Key) func(last *elementRead, examined int64) *elementRead {
 	name, length := string(key.Name), key.Elements.Value
-	count := int64(s.pace.size(pageElements))
+	count := int64(s.pace.sizeAlone(pageElements))
 	namesAlone := key.Type == "hash" && (s.scansFieldsAlone() || !s.readsMembers || length <= listedFields)
 	if !namesAlone {
 		count = min(count, pageBytes*length/max(key.Bytes, 1)+1)

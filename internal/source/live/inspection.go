@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -26,6 +27,7 @@ type inspection struct {
 	held int
 	// searched is set once the budget has been spent on looking for large keys.
 	searched bool
+	speed    searchSpeed
 	// census holds every key, when all were measured without being kept.
 	census *diagnose.Census
 	// drawn holds some of the keys that were measured without being kept.
@@ -139,13 +141,13 @@ func (s *inspection) measureWithinBudget(ctx context.Context) error {
 		return err
 	}
 	if s.searched = missing; missing || s.sampledLoneGiant() || s.hasUnseenGiants() || s.wants(s.options.WantAllNames) || s.mayHaveIndex() {
-		if err := s.searchByName(ctx); err != nil {
+		if err := s.searchByName(ctx, (missing || s.hasUnseenGiants()) && s.can.usage); err != nil {
 			return err
 		}
 		if missing, err = s.findsMemoryMissing(ctx); err != nil {
 			return err
 		}
-		if (missing || s.hasUnseenGiants()) && s.can.usage {
+		if (missing || s.hasUnseenGiants()) && s.can.usage && slices.ContainsFunc(s.unfinished(), func(db *database) bool { return !db.allSized }) {
 			if err := s.searchBySize(ctx); err != nil {
 				return err
 			}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redis/memmodel"
 )
@@ -19,12 +21,22 @@ type keyReader struct {
 	// sharesIntegers is set for older servers, whose keys that hold 0 to 9999 can share an object.
 	sharesIntegers bool
 	databases      []*database
+	// served lists the node's slots, where each has its own table.
+	served []int
 	// keyMemory is the memory that only keys can account for.
 	keyMemory int64
 
 	pace      pacer
 	lastBatch time.Duration
-	questions []question
+	// riders are batches that wait to share the next flight.
+	riders []*batch
+	// latestMemory is the latest reading of used_memory that was taken alone, if it is still of use.
+	latestMemory     *redis.StringCmd
+	scansSinceMemory int
+	questions        []question
+	// These are used again for each lot of keys.
+	commandRoom []redis.Cmder
+	recordRoom  []record
 	// words holds the types and encodings seen, so that records share them.
 	words map[string]string
 	// untimed is set while the selected database is one in which INFO counts no key with a TTL.
@@ -57,6 +69,8 @@ type permissions struct {
 	ttl, use string
 	// noKeys and noUse say why keys, or their use, cannot be looked at.
 	noKeys, noUse string
+	// keyCount is whether DBSIZE is allowed, once that has been tried.
+	keyCount diagnose.Maybe[bool]
 }
 
 // probeKey is not expected to exist.
@@ -91,7 +105,10 @@ func (l *keyReader) probe(ctx context.Context) error {
 	var err error
 	allows := func(args ...any) (allowed bool) {
 		if err == nil {
+			start := time.Now()
 			_, allowed, err = l.try(ctx, args...)
+			l.pace.lastPing = time.Now()
+			l.pace.noteRoundTrip(l.pace.lastPing.Sub(start))
 		}
 		if name := args[0]; allowed && name != "SCAN" && name != "MEMORY" {
 			l.own.note(name != "STRLEN", false)

@@ -51,11 +51,19 @@ const (
 	factGroups
 )
 
+// question holds its command in place, so that the millions of a long look leave no garbage.
 type question struct {
-	about *record
-	fact  fact
-	cmd   *redis.Cmd
+	about  *record
+	fact   fact
+	words  [5]any
+	length int
+	cmd    redis.Cmd
+	// elements is how many of a collection's the server goes through for it.
+	elements int64
 }
+
+// questionsPerKey is how many are first asked of a key.
+const questionsPerKey = 4
 
 var lengthCommands = map[string]string{"string": "STRLEN", "hash": "HLEN", "list": "LLEN", "set": "SCARD", "zset": "ZCARD", "stream": "XLEN"}
 
@@ -71,7 +79,7 @@ const (
 
 // measure returns a record for each key that could be measured, and counts those that were hidden.
 func (l *keyReader) measure(ctx context.Context, names []string, depth detail) (records []*record, hidden int64, err error) {
-	for batch := range slices.Chunk(names, l.pace.size(keysPerBatch)) {
+	for batch := range slices.Chunk(names, l.pace.keysAtOnce(questionsPerKey)) {
 		measured, err := l.measureBatch(ctx, batch, depth)
 		if err != nil {
 			return nil, 0, err
@@ -97,7 +105,7 @@ func (l *keyReader) measureBatch(ctx context.Context, names []string, depth deta
 	}
 	for _, r := range records {
 		if !r.gone && !r.hidden {
-			l.askByType(ctx, r, depth)
+			l.askByType(r, depth)
 		}
 	}
 	if err := l.send(ctx); err != nil {
@@ -112,44 +120,44 @@ func (l *keyReader) measureBasics(ctx context.Context, records []*record, depth 
 	}
 	for _, r := range records {
 		if l.can.usage {
-			l.ask(ctx, r, factUsage, "MEMORY", "USAGE", r.name)
+			l.ask(r, factUsage, "MEMORY", "USAGE", r.name)
 		}
-		l.askLookups(ctx, r, depth)
+		l.askLookups(r, depth)
 	}
 	return l.send(ctx)
 }
 
 // askLookups asks the questions that count as hits, but for those whose answers are known.
-func (l *keyReader) askLookups(ctx context.Context, r *record, depth detail) {
+func (l *keyReader) askLookups(r *record, depth detail) {
 	var name any = r.name
 	asked := l.sparing != nil && l.sparing.everyTTL && l.can.usage
 	if !l.untimed && !asked || depth == listing || l.thorough {
-		l.ask(ctx, r, factTTL, l.can.ttl, name)
+		l.ask(r, factTTL, l.can.ttl, name)
 	}
 	if r.kind == "" {
-		l.ask(ctx, r, factType, "TYPE", name)
+		l.ask(r, factType, "TYPE", name)
 	}
 	if l.can.use != "" {
-		l.ask(ctx, r, factUse, "OBJECT", l.can.use, name)
+		l.ask(r, factUse, "OBJECT", l.can.use, name)
 	}
 }
 
-func (l *keyReader) askByType(ctx context.Context, r *record, depth detail) {
+func (l *keyReader) askByType(r *record, depth detail) {
 	var name any = r.name
 	if l.can.refCount && l.mayBeShared(r) {
-		l.ask(ctx, r, factRefCount, "OBJECT", "REFCOUNT", name)
+		l.ask(r, factRefCount, "OBJECT", "REFCOUNT", name)
 	}
 	if r.kind == "string" && depth == tallying && l.can.usage && r.usage < l.largeKey() {
 		return
 	}
 	if l.can.encoding {
-		l.ask(ctx, r, factEncoding, "OBJECT", "ENCODING", name)
+		l.ask(r, factEncoding, "OBJECT", "ENCODING", name)
 	}
 	if command := lengthCommands[r.kind]; l.can.lengths && command != "" {
-		l.ask(ctx, r, factLength, command, name)
+		l.ask(r, factLength, command, name)
 	}
 	if r.kind == "stream" {
-		l.askStream(ctx, r)
+		l.askStream(r)
 	}
 }
 
@@ -159,15 +167,15 @@ func (l *keyReader) largeKey() int64 { return max(l.keyMemory/2000, 32<<10) }
 // namesOfAtLeast returns the keys whose MEMORY USAGE is least or more. It counts as no lookup.
 func (l *keyReader) namesOfAtLeast(ctx context.Context, names []string, least int64) ([]string, error) {
 	var large []string
-	perBatch := min(2*keysPerBatch, int(elementsPerBatch*l.keysMeasured/max(l.shallowElements, 1))+fewKeys)
-	for batch := range slices.Chunk(names, l.pace.size(perBatch)) {
-		records := make([]record, len(batch))
+	for batch := range slices.Chunk(names, l.pace.keysAtOnce(1)) {
+		records := slices.Grow(l.recordRoom[:0], len(batch))[:len(batch)]
+		l.recordRoom = records
 		for i, name := range batch {
 			records[i] = *newRecord(name)
 			if l.shallowElements == 0 {
-				l.ask(ctx, &records[i], factUsage, "MEMORY", "USAGE", name)
+				l.ask(&records[i], factUsage, "MEMORY", "USAGE", name)
 			} else {
-				l.ask(ctx, &records[i], factUsage, "MEMORY", "USAGE", name, "SAMPLES", searchDepth)
+				l.askToDepth(&records[i], searchDepth, l.shallowElements/l.keysMeasured)
 			}
 		}
 		if err := l.send(ctx); err != nil {
@@ -182,8 +190,16 @@ func (l *keyReader) namesOfAtLeast(ctx context.Context, names []string, least in
 	return large, nil
 }
 
-func (l *keyReader) ask(ctx context.Context, about *record, what fact, args ...any) {
-	l.questions = append(l.questions, question{about, what, redis.NewCmd(ctx, args...)})
+func (l *keyReader) ask(about *record, what fact, args ...any) {
+	l.questions = slices.Grow(l.questions, 1)[:len(l.questions)+1]
+	q := &l.questions[len(l.questions)-1]
+	q.about, q.fact, q.length, q.elements = about, what, copy(q.words[:], args), 0
+}
+
+// askToDepth asks for a size from up to depth elements, of which the key is expected to have so many.
+func (l *keyReader) askToDepth(about *record, depth, elements int64) {
+	l.ask(about, factUsage, "MEMORY", "USAGE", about.name, "SAMPLES", depth)
+	l.questions[len(l.questions)-1].elements = elements
 }
 
 // send puts the waiting questions to the server, and stores the answers.
@@ -193,30 +209,42 @@ func (l *keyReader) send(ctx context.Context) error {
 	if len(questions) == 0 {
 		return nil
 	}
-	cmds := make([]redis.Cmder, len(questions))
-	for i, q := range questions {
-		cmds[i] = q.cmd
+	cmds := l.commandRoom[:0]
+	for i := range questions {
+		q := &questions[i]
+		q.cmd = *redis.NewCmd(ctx, q.words[:q.length]...)
+		cmds = append(cmds, &q.cmd)
 	}
-	if err := l.exchange(ctx, cmds...); err != nil {
+	l.commandRoom = cmds
+	batches := l.divide(cmds, func(i int) int64 { return commandCost + questions[i].elements })
+	if err := l.fly(ctx, batches); err != nil {
 		return err
 	}
-	now := l.serverNow()
-	l.own.bytes += requestBytes(cmds)
-	for _, q := range questions {
-		switch err := q.cmd.Err(); {
-		case err == nil:
-			l.store(q, now)
-		case conn.ClassOf(err) == conn.None:
-			q.about.gone = true
-		case q.fact <= factType:
-			q.about.hidden = true
-			l.noteHidden(q.about.name)
+	l.own.bytes += int64(conn.RequestBytes(cmds))
+	for _, b := range batches {
+		for i := range b.cmds {
+			l.take(&questions[i], b.ranBy)
 		}
-		if q.fact != factUsage && conn.ClassOf(q.cmd.Err()) == conn.None {
-			l.own.note(q.fact != factLength && q.fact != factGroups, !q.about.gone)
-		}
+		questions = questions[len(b.cmds):]
 	}
 	return nil
+}
+
+// take records the answer to a question, which the server gave at that time.
+func (l *keyReader) take(q *question, now int64) {
+	answered := conn.ClassOf(q.cmd.Err()) == conn.None
+	switch {
+	case q.cmd.Err() == nil:
+		l.store(q, now)
+	case answered:
+		q.about.gone = true
+	case q.fact <= factType:
+		q.about.hidden = true
+		l.noteHidden(q.about.name)
+	}
+	if q.fact != factUsage && answered {
+		l.own.note(q.fact != factLength && q.fact != factGroups, !q.about.gone)
+	}
 }
 
 // noteHidden records a key that exists and could not be measured.
@@ -232,7 +260,7 @@ func (l *keyReader) noteHidden(name string) {
 	}
 }
 
-func (l *keyReader) store(q question, now int64) {
+func (l *keyReader) store(q *question, now int64) {
 	r := q.about
 	number, isNumber := q.cmd.Val().(int64)
 	text, _ := q.cmd.Val().(string)

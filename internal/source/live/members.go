@@ -172,7 +172,7 @@ func (s *inspection) lookUp(ctx context.Context, db int, names []string) (result
 	if err := s.conn.Select(ctx, db); err != nil {
 		return nil, err
 	}
-	for batch := range slices.Chunk(names, s.pace.size(keysPerBatch)) {
+	for batch := range slices.Chunk(names, s.pace.keysAtOnce(1)) {
 		if !s.hasTime() {
 			break
 		}

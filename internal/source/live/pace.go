@@ -1,21 +1,22 @@
 package live
 
-import (
-	"context"
-	"time"
+import "time"
 
-	"github.com/redis/go-redis/v9"
-)
-
-// A batch is sized to hold the server for about a millisecond.
+// A batch is sized to hold the server for about a fifth of a millisecond. Work is counted in the elements
+// of a collection that MEMORY USAGE visits.
 const (
-	namesPerScan = 700
-	keysPerBatch = 175
-	// On a full server a batch and its reply must fit the 16 KB buffers that a client has anyway.
-	fullServerDivisor = 4
+	namesPerScan     = 128
+	commandsPerBatch = 100
+	commandCost      = 5
+	batchCost        = commandsPerBatch * commandCost
 	// Batches of names longer than this are smaller in proportion.
 	longName = 64
-	// Over a slow link the server rests anyway, and round trips are what the budget goes on.
+
+	// Where round trips take longer than batches do, several are sent in one flight, this far apart.
+	batchSpacing = 330 * time.Microsecond
+	// A first flight has no more packets than TCP lets out at once. Those that it held back would arrive together.
+	firstFlight, longestFlight = 8, 320
+	// Over a slow link, round trips are what the budget goes on.
 	slowLink = 5 * time.Millisecond
 
 	pingEvery = 25 * time.Millisecond
@@ -24,7 +25,7 @@ const (
 	mostBackoff = 2
 )
 
-// pacer sizes the batches, and slows down while the server's latency is up.
+// pacer sizes the batches and the flights, and slows down while the server's latency is up.
 type pacer struct {
 	full bool
 	// baseline is the fastest round trip seen.
@@ -32,20 +33,69 @@ type pacer struct {
 	lastPing time.Time
 	// slowPings counts the slow round trips in a row.
 	slowPings int
-	// Each step of backoff halves the batches, and adds a rest as long as the batch took.
+	// Each step of backoff adds a rest as long as the batch took.
 	backoff int
+	// carried is the longest flight that the link is trusted with, or 0 before the first.
+	carried int
 	// nameLength is the mean length of the names last read.
 	nameLength int
 }
 
-func (p *pacer) size(usual int) int {
+// size scales a batch to the length of names.
+func (p *pacer) size(usual int) int { return max(usual*longName/max(p.nameLength, longName), 1) }
+
+// sizeAlone scales a larger batch that shares its round trip with no other.
+func (p *pacer) sizeAlone(usual int) int {
 	switch {
 	case p.full:
-		usual /= fullServerDivisor
+		// The batch and its reply must fit the 16 KB buffers that a client has anyway.
+		usual /= 4
 	case p.baseline > slowLink:
 		usual *= 2
 	}
-	return max((usual>>p.backoff)*longName/max(p.nameLength, longName), 1)
+	return p.size(usual >> p.backoff)
+}
+
+// namesPerLoneScan is for a cursor that no other can share the work with.
+func (p *pacer) namesPerLoneScan() int {
+	const alone = 700
+	return min(p.size(namesPerScan)*p.mostInFlight(), p.sizeAlone(alone))
+}
+
+func (p *pacer) spacing() time.Duration { return batchSpacing * time.Duration(1+p.backoff) }
+
+// mostInFlight is how many batches fill a round trip, and a few more. Replies to any later ones would
+// wait in the server's memory until we read them.
+func (p *pacer) mostInFlight() int {
+	const more = 16
+	if p.baseline < 2*batchSpacing/3 {
+		return 1
+	}
+	fill := float64(p.baseline) / float64(p.spacing())
+	return min(int(fill+min(2*fill, more))+1, longestFlight)
+}
+
+func (p *pacer) inFlight() int { return min(p.mostInFlight(), max(p.carried, firstFlight)) }
+
+// keysAtOnce is how many keys to ask about together, with so many questions for each.
+func (p *pacer) keysAtOnce(questions int) int {
+	return p.size(max(commandsPerBatch*min(4*p.inFlight(), p.mostInFlight())/questions, namesPerScan+namesPerScan/4))
+}
+
+// timeToSize is about how long a walk over a slow link takes to ask so many keys for their size.
+func (p *pacer) timeToSize(keys int64, inFlight int) time.Duration {
+	pages := max(inFlight/2, 1)
+	batches := pages + pages*namesPerScan/commandsPerBatch
+	return time.Duration(keys/int64(pages*p.size(namesPerScan))+1) * (p.baseline + time.Duration(batches)*p.spacing())
+}
+
+// noteFlight lets flights grow, unless the link is so narrow that replies queue.
+func (p *pacer) noteFlight(batches int, took time.Duration) {
+	if took > 2*(p.baseline+time.Duration(batches)*p.spacing()) {
+		p.carried = min(p.carried, batches) * 3 / 4
+	} else {
+		p.carried = max(p.carried, 2*batches)
+	}
 }
 
 func (p *pacer) noteNames(names []string) {
@@ -61,12 +111,15 @@ func totalLength(names []string) (bytes int) {
 	return bytes
 }
 
+func (p *pacer) noteRoundTrip(took time.Duration) {
+	if p.baseline == 0 || took < p.baseline {
+		p.baseline = took
+	}
+}
+
 // notePing moves the backoff by one step. One slow round trip is as likely our host's doing.
 func (p *pacer) notePing(roundTrip time.Duration) {
-	if p.baseline == 0 || roundTrip < p.baseline {
-		p.baseline = roundTrip
-	}
-	if roundTrip < p.baseline+max(p.baseline, latencyRise) {
+	if p.noteRoundTrip(roundTrip); roundTrip < p.baseline+max(p.baseline, latencyRise) {
 		p.slowPings, p.backoff = 0, max(p.backoff-1, 0)
 	} else if p.slowPings++; p.slowPings > 1 {
 		p.backoff = min(p.backoff+1, mostBackoff)
@@ -77,29 +130,4 @@ func (p *pacer) notePing(roundTrip time.Duration) {
 func (p *pacer) rest(took time.Duration) time.Duration {
 	const longest = 100 * time.Millisecond
 	return min(took*time.Duration(p.backoff), longest)
-}
-
-// exchange sends one batch of key commands at the pace that the server can bear.
-func (l *keyReader) exchange(ctx context.Context, cmds ...redis.Cmder) error {
-	if err := l.waitTurn(ctx); err != nil {
-		return err
-	}
-	start := time.Now()
-	err := l.pipeline(ctx, cmds...)
-	l.lastBatch = time.Since(start)
-	return err
-}
-
-func (l *keyReader) waitTurn(ctx context.Context) error {
-	if rest := l.pace.rest(l.lastBatch); rest > 0 {
-		sleep(ctx, rest)
-	}
-	start := time.Now()
-	if start.Sub(l.pace.lastPing) < max(pingEvery, 10*l.pace.baseline) {
-		return nil
-	}
-	err := l.pipeline(ctx, redis.NewCmd(ctx, "PING"))
-	l.pace.lastPing = time.Now()
-	l.pace.notePing(l.pace.lastPing.Sub(start))
-	return err
 }

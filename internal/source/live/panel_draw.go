@@ -54,7 +54,7 @@ func (p *Panel) drawNames(ctx context.Context, c *conn.Conn, e *diagnose.Evidenc
 		seen := map[string]bool{}
 		share := min(int64(wanted)*db.Keys/max(keys.Value, 1), db.Keys)
 		for asked, wrapped := int64(0), false; asked < share; {
-			count := min(int64(pace.size(namesPerScan/2)), share-asked)
+			count := min(int64(pace.sizeAlone(keysPerPoll)), share-asked)
 			scan := redis.NewScanCmd(ctx, nil, "SCAN", p.cursors[db.Index], "COUNT", count)
 			if err := p.send(ctx, c, db.Index, scan); err != nil {
 				return nil, err

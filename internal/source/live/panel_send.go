@@ -10,13 +10,16 @@ import (
 	"github.com/rmemdiag/rmemdiag/internal/redis/info"
 )
 
+// keysPerPoll is the size of a panel's batches, which are few and far between.
+const keysPerPoll = 350
+
 // ask sends a command with each member's name after it, in batches, and hands over the numbers that come
 // back. A member is let go where the answer is an error, as when its slot has moved.
 func (p *Panel) ask(ctx context.Context, c *conn.Conn, members []*member, command []any, answer func(m *member, number int64, found bool)) error {
 	pace := pacer{full: p.full}
 	for len(members) > 0 {
 		pace.nameLength = len(members[0].name)
-		batch := members[:min(len(members), pace.size(2*keysPerBatch))]
+		batch := members[:min(len(members), pace.sizeAlone(keysPerPoll))]
 		if other := slices.IndexFunc(batch, func(m *member) bool { return m.db != batch[0].db }); other > 0 {
 			batch = batch[:other]
 		}
@@ -72,21 +75,6 @@ func (p *Panel) send(ctx context.Context, c *conn.Conn, db int, cmds ...redis.Cm
 	} else if err != nil {
 		return err
 	}
-	p.sentBytes += requestBytes(cmds)
+	p.sentBytes += int64(conn.RequestBytes(cmds))
 	return c.Pipeline(ctx, cmds...)
-}
-
-// requestBytes is about the size of some commands on the wire.
-func requestBytes(cmds []redis.Cmder) (bytes int64) {
-	for _, cmd := range cmds {
-		bytes += int64(len("*1\r\n"))
-		for _, arg := range cmd.Args() {
-			text, isText := arg.(string)
-			if !isText {
-				text = "100"
-			}
-			bytes += int64(len("$1\r\n\r\n") + len(text) + min(len(text)/10, 1))
-		}
-	}
-	return bytes
 }

@@ -136,7 +136,7 @@ func (p *partLook) measureSample(ctx context.Context) error {
 	}
 	for turn := 0; done < total && (turn == 0 || p.hasTime() && p.held < mostHeld); turn++ {
 		for _, part := range p.parts {
-			batch := make([]string, min(len(part.names), namesPerScan))
+			batch := make([]string, min(len(part.names), p.pace.keysAtOnce(questionsPerKey)))
 			if len(batch) == 0 {
 				continue
 			}

@@ -61,6 +61,8 @@ type profiledReader struct {
 	*keyReader
 	profiles family.Table[profile, *profile]
 	name     []byte
+	// spared holds the records of the keys that were asked little, until the next call of measure.
+	spared []record
 }
 
 func (m *profiledReader) profileOf(name string) *profile {
@@ -70,12 +72,12 @@ func (m *profiledReader) profileOf(name string) *profile {
 
 func (m *profiledReader) measure(ctx context.Context, names []string) (records []*record, hidden int64, err error) {
 	var unusual []string
-	for batch := range slices.Chunk(names, m.pace.size(keysPerBatch)) {
-		var asked []*record
-		var profiles []*profile
+	m.spared, records = slices.Grow(m.spared[:0], len(names)), make([]*record, 0, len(names))
+	for batch := range slices.Chunk(names, m.pace.keysAtOnce(2)) {
+		asked, profiles := make([]*record, 0, len(batch)), make([]*profile, 0, len(batch))
 		for _, name := range batch {
 			if h := m.profileOf(name); h.isSet() {
-				asked, profiles = append(asked, m.askSizeAndTTL(ctx, name, h)), append(profiles, h)
+				asked, profiles = append(asked, m.askSizeAndTTL(name, h)), append(profiles, h)
 			} else {
 				unusual = append(unusual, name)
 			}
@@ -101,29 +103,30 @@ func (m *profiledReader) measure(ctx context.Context, names []string) (records [
 	return append(records, measured...), hidden, err
 }
 
-func (m *profiledReader) askSizeAndTTL(ctx context.Context, name string, h *profile) *record {
-	r := newRecord(name)
+func (m *profiledReader) askSizeAndTTL(name string, h *profile) *record {
+	m.spared = append(m.spared, *newRecord(name))
+	r := &m.spared[len(m.spared)-1]
 	r.kind, r.encoding, r.refCount = h.first.kind, h.first.encoding, h.first.refCount
 	if len(h.uses) > 0 {
 		r.use, h.borrowed = int64(h.uses[h.borrowed%len(h.uses)]), h.borrowed+1
 	}
 	var arg any = name
-	m.ask(ctx, r, factUsage, "MEMORY", "USAGE", arg)
-	m.ask(ctx, r, factTTL, m.can.ttl, arg)
+	m.ask(r, factUsage, "MEMORY", "USAGE", arg)
+	m.ask(r, factTTL, m.can.ttl, arg)
 	if r.kind == "string" {
 		r.encoding = ""
 		if h.mixedRefCount {
-			m.ask(ctx, r, factRefCount, "OBJECT", "REFCOUNT", arg)
+			m.ask(r, factRefCount, "OBJECT", "REFCOUNT", arg)
 		}
 		return r
 	}
 	if h.mixedEncoding {
-		m.ask(ctx, r, factEncoding, "OBJECT", "ENCODING", arg)
+		m.ask(r, factEncoding, "OBJECT", "ENCODING", arg)
 	}
 	// Only a compact collection is priced without its length.
 	compact := r.encoding == memmodel.Listpack || r.encoding == memmodel.Ziplist || r.encoding == memmodel.Intset
 	if command := lengthCommands[r.kind]; m.can.lengths && command != "" && (h.mixedEncoding || !compact) {
-		m.ask(ctx, r, factLength, command, arg)
+		m.ask(r, factLength, command, arg)
 	}
 	return r
 }

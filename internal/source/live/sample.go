@@ -83,23 +83,52 @@ func (s *inspection) sample(ctx context.Context, db *database, share float64, mo
 	if db.sampler == nil {
 		db.sampler, db.strata = s.chooseSampler(db), make([]stratum, strataCount)
 	}
-	for turn := uint8(0); turn < strataCount && (len(db.records) == 0 || more()); {
-		// In this order the strata visited are spread evenly, wherever time runs out.
-		works, err := db.sampler.draw(ctx, int(bits.Reverse8(turn))/(256/strataCount), share, visit)
-		_, isLastResort := db.sampler.(*prefixSampler)
-		switch {
-		case err != nil:
+	var drawn []string
+	for len(db.records)+len(drawn) == 0 || more() {
+		strata, scans := s.nextDraws(db, share)
+		if len(scans) == 0 {
+			break
+		}
+		if err := s.scan(ctx, db, scans...); err != nil {
 			return err
-		case works:
-			turn++
-		case isLastResort:
-			db.refused = true
-			return nil
-		default:
-			db.sampler, db.strata, turn = &prefixSampler{keyReader: s.keyReader, db: db}, make([]stratum, strataCount), 0
+		}
+		for i, scan := range scans {
+			names, works := db.sampler.take(strata[i], scan)
+			if drawn = append(drawn, names...); works {
+				continue
+			}
+			if _, isLastResort := db.sampler.(*prefixSampler); isLastResort {
+				db.refused = true
+				return nil
+			}
+			db.sampler, db.strata = &prefixSampler{keyReader: s.keyReader, db: db}, make([]stratum, strataCount)
+			break
+		}
+		// Measuring takes several round trips, so names wait for a flight's worth.
+		if len(drawn) >= commandsPerBatch*(s.pace.mostInFlight()-1)/questionsPerKey {
+			if err := visit(drawn); err != nil {
+				return err
+			}
+			drawn = nil
 		}
 	}
-	return nil
+	return visit(drawn)
+}
+
+// nextDraws makes a flight's scans, for the first strata that have yet to give their share.
+func (s *inspection) nextDraws(db *database, share float64) (strata []int, scans []*scan) {
+	most := s.pace.inFlight()
+	if _, oneCursor := db.sampler.(*prefixSampler); oneCursor {
+		most = 1
+	}
+	for turn := uint8(0); turn < strataCount && len(scans) < most; turn++ {
+		// In this order the strata visited are spread evenly, wherever time runs out.
+		stratum := int(bits.Reverse8(turn)) / (256 / strataCount)
+		if pages := db.sampler.next(stratum, share); len(pages) > 0 {
+			strata, scans = append(strata, stratum), append(scans, &scan{pages: pages})
+		}
+	}
+	return strata, scans
 }
 
 func (s *inspection) sampleAll(ctx context.Context, db *database, more func() bool, visit func([]string) error) error {

@@ -1,17 +1,16 @@
 package live
 
 import (
-	"context"
-	"math"
 	"math/bits"
 	"math/rand/v2"
 )
 
 // sampler is a way to draw names from a database such that every key has the same chance.
 type sampler interface {
-	// draw hands visit more names from one stratum, until it has given that share of its keys in all.
-	// It reports false when the server does not work as the sampler needs.
-	draw(ctx context.Context, stratum int, share float64, visit func(names []string) error) (bool, error)
+	// next returns the pages of one more batch from a stratum, or none when it has given that share of its keys.
+	next(stratum int, share float64) []*page
+	// take returns the names that those pages drew. It reports false when the server does not work as the sampler needs.
+	take(stratum int, s *scan) (names []string, works bool)
 }
 
 // strataCount is the number of equal parts that are sampled apart. Expired keys are bunched, since
@@ -35,37 +34,34 @@ type windowSampler struct {
 
 func newWindowSampler(l *keyReader, db *database, random *rand.Rand) *windowSampler {
 	w := &windowSampler{keyReader: l, db: db}
-	// A new place each run, as the last run reclaimed what it met. It must be where a bucket starts.
-	const mostPerBucket = 16
-	offset := random.Uint64() &^ (math.MaxUint64 >> (bits.Len64(uint64(db.keys/mostPerBucket)|1) - 1))
+	// A new place each run, as the last run reclaimed what it met.
+	offset := bucketStart(random.Uint64(), db.keys)
 	for i := range w.positions {
 		w.positions[i] = offset + uint64(i)*(1<<64/strataCount)
 	}
 	return w
 }
 
-func (w *windowSampler) draw(ctx context.Context, i int, share float64, visit func([]string) error) (bool, error) {
-	part, keys := &w.db.strata[i], float64(w.db.keys)
+func (w *windowSampler) next(i int, share float64) []*page {
+	perStratum, most := float64(w.db.keys)/strataCount, float64(w.pace.size(namesPerScan))
+	missing := (share - w.db.strata[i].covered) * perStratum
 	// A SCAN goes by count, not by width: stop when near enough.
-	const nearEnough = 0.8
-	for part.covered < nearEnough*share {
-		missing := int((share-part.covered)*keys/strataCount) + 1
-		p := page{cursor: bits.Reverse64(w.positions[i]), count: min(missing, w.pace.size(namesPerScan/2))}
-		expired, err := w.scan(ctx, w.db, &p)
-		if err != nil {
-			return false, err
-		}
-		width := float64(bits.Reverse64(p.next)-w.positions[i]) / (1 << 64)
-		if p.refused || !isPlausible(&p, width, keys) {
-			return false, nil
-		}
-		w.positions[i] = bits.Reverse64(p.next)
-		part.add(width*strataCount, len(p.names), expired.Keys, expired.Bytes)
-		if err := visit(p.names); err != nil {
-			return false, err
-		}
+	const nearEnough = 0.2
+	if missing <= nearEnough*min(share*perStratum, most) {
+		return nil
 	}
-	return true, nil
+	return []*page{{cursor: bits.Reverse64(w.positions[i]), count: int(min(missing+1, most))}}
+}
+
+func (w *windowSampler) take(i int, s *scan) ([]string, bool) {
+	p := s.pages[0]
+	width := float64(bits.Reverse64(p.next)-w.positions[i]) / (1 << 64)
+	if p.refused || !isPlausible(p, width, float64(w.db.keys)) {
+		return nil, false
+	}
+	w.positions[i] = bits.Reverse64(p.next)
+	w.db.strata[i].add(width*strataCount, len(p.names), s.expired.Keys, s.expired.Bytes)
+	return p.names, true
 }
 
 // isPlausible checks the cursor's layout, which is no promise, against the number of keys. A page
@@ -94,21 +90,22 @@ type prefixSampler struct {
 	ended  bool
 }
 
-func (f *prefixSampler) draw(ctx context.Context, i int, share float64, visit func([]string) error) (bool, error) {
-	part, perStratum := &f.db.strata[i], float64(f.db.keys)/strataCount
-	for part.covered < share && !f.ended {
-		p := page{cursor: f.cursor, count: min(int((share-part.covered)*perStratum)+1, f.pace.size(namesPerScan/2))}
-		expired, err := f.scan(ctx, f.db, &p)
-		if err != nil || p.refused {
-			return false, err
-		}
-		f.cursor, f.ended = p.next, p.next == 0
-		// An empty page counts for a little, so that a run of them ends.
-		met := max(len(p.names)+int(expired.Keys), p.count/4, 1)
-		part.add(float64(met)/perStratum, len(p.names), expired.Keys, expired.Bytes)
-		if err := visit(p.names); err != nil {
-			return false, err
-		}
+func (f *prefixSampler) next(i int, share float64) []*page {
+	missing := (share - f.db.strata[i].covered) * float64(f.db.keys) / strataCount
+	if missing <= 0 || f.ended {
+		return nil
 	}
-	return true, nil
+	return []*page{{cursor: f.cursor, count: min(int(missing)+1, f.pace.namesPerLoneScan())}}
+}
+
+func (f *prefixSampler) take(i int, s *scan) ([]string, bool) {
+	p := s.pages[0]
+	if p.refused {
+		return nil, false
+	}
+	f.cursor, f.ended = p.next, p.next == 0
+	// An empty page counts for a little, so that a run of them ends.
+	met := max(len(p.names)+int(s.expired.Keys), p.count/4, 1)
+	f.db.strata[i].add(float64(met)*strataCount/float64(f.db.keys), len(p.names), s.expired.Keys, s.expired.Bytes)
+	return p.names, true
 }

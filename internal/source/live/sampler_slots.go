@@ -51,7 +51,7 @@ func (l *keyReader) keysBySlot(ctx context.Context) ([]diagnose.Slot, error) {
 		return nil, err
 	}
 	var counted []diagnose.Slot
-	for batch := range slices.Chunk(slots, 4*l.pace.size(keysPerBatch)) {
+	for batch := range slices.Chunk(slots, l.pace.keysAtOnce(1)) {
 		cmds := make([]redis.Cmder, len(batch))
 		for i, slot := range batch {
 			cmds[i] = redis.NewIntCmd(ctx, "CLUSTER", "COUNTKEYSINSLOT", slot)
@@ -111,12 +111,15 @@ type slotSampler struct {
 	// starts holds the number of keys in the slots before each, and then the total.
 	starts  []int64
 	cursors map[int]uint64
-	// drawn is the share that each stratum has given so far.
-	drawn [strataCount]float64
+	// busy holds the slots whose cursor is in a page that has not been answered.
+	busy map[int]bool
+	// drawn is the share that each stratum has been asked for so far, and waiting what it has yet to give of that.
+	drawn   [strataCount]float64
+	waiting [strataCount][]quota
 }
 
 func newSlotSampler(l *keyReader, db *database, slots []diagnose.Slot, random *rand.Rand) *slotSampler {
-	f := &slotSampler{keyReader: l, db: db, random: random, slots: slots, starts: []int64{0}, cursors: map[int]uint64{}}
+	f := &slotSampler{keyReader: l, db: db, random: random, slots: slots, starts: []int64{0}, cursors: map[int]uint64{}, busy: map[int]bool{}}
 	for i, slot := range slots {
 		f.starts = append(f.starts, f.starts[i]+slot.Keys)
 	}
@@ -130,37 +133,30 @@ type quota struct {
 	restarted bool
 }
 
-func (f *slotSampler) draw(ctx context.Context, i int, share float64, visit func([]string) error) (bool, error) {
-	if share <= f.drawn[i] {
-		return true, nil
+func (f *slotSampler) perStratum() float64 { return float64(f.starts[len(f.slots)]) / strataCount }
+
+func (f *slotSampler) next(i int, share float64) []*page {
+	if len(f.waiting[i]) == 0 && share > f.drawn[i] {
+		f.waiting[i], f.drawn[i] = f.quotas(float64(i)*f.perStratum(), f.perStratum(), share-f.drawn[i]), share
 	}
-	perStratum := float64(f.starts[len(f.slots)]) / strataCount
-	waiting := f.quotas(float64(i)*perStratum, perStratum, share-f.drawn[i])
-	f.drawn[i] = share
-	for len(waiting) > 0 {
-		pages := f.nextPages(waiting)
-		expired, err := f.scan(ctx, f.db, pages...)
-		if err != nil {
-			return false, err
+	return f.nextPages(f.waiting[i])
+}
+
+func (f *slotSampler) take(i int, s *scan) (names []string, works bool) {
+	var returned int
+	for at, p := range s.pages {
+		if p.refused {
+			return nil, false
 		}
-		var names []string
-		var returned int
-		for at, p := range pages {
-			if p.refused {
-				return false, nil
-			}
-			taken, rest := f.take(waiting[at], p)
-			if names, returned = append(names, taken...), returned+len(p.names); rest.keys > 0 {
-				waiting = append(waiting, rest)
-			}
-		}
-		waiting = waiting[len(pages):]
-		f.db.strata[i].add(float64(returned+int(expired.Keys))/perStratum, returned, expired.Keys, expired.Bytes)
-		if err := visit(names); err != nil {
-			return false, err
+		delete(f.busy, f.waiting[i][at].slot)
+		taken, rest := f.fill(f.waiting[i][at], p)
+		if names, returned = append(names, taken...), returned+len(p.names); rest.keys > 0 {
+			f.waiting[i] = append(f.waiting[i], rest)
 		}
 	}
-	return true, nil
+	f.waiting[i] = f.waiting[i][len(s.pages):]
+	f.db.strata[i].add(float64(returned+int(s.expired.Keys))/f.perStratum(), returned, s.expired.Keys, s.expired.Bytes)
+	return names, true
 }
 
 // quotas lines up the keys by slot, and picks evenly spaced ones from a stretch of that line.
@@ -182,8 +178,13 @@ func (f *slotSampler) nextPages(waiting []quota) []*page {
 	// A SCAN costs about as much as this many names, and returns a few more than it was asked for.
 	const overhead = 5
 	var pages []*page
-	for left := f.pace.size(namesPerScan); left > 0 && len(pages) < len(waiting); {
+	left := f.pace.size(namesPerScan)
+	if len(waiting) == 1 && 8*f.keysIn(waiting[0].slot) > f.starts[len(f.slots)] {
+		left = f.pace.namesPerLoneScan()
+	}
+	for left > 0 && len(pages) < len(waiting) && !f.busy[waiting[len(pages)].slot] {
 		q := waiting[len(pages)]
+		f.busy[q.slot] = true
 		cursor, begun := f.cursors[q.slot]
 		if !begun {
 			cursor = uint64(f.random.Uint32())<<slotBits | uint64(q.slot)
@@ -194,8 +195,13 @@ func (f *slotSampler) nextPages(waiting []quota) []*page {
 	return pages
 }
 
-// take returns the page's names for the quota, and what is left of it. SCAN runs on into later slots.
-func (f *slotSampler) take(q quota, p *page) (names []string, rest quota) {
+func (f *slotSampler) keysIn(slot int) int64 {
+	i, _ := slices.BinarySearchFunc(f.slots, slot, func(s diagnose.Slot, slot int) int { return s.Slot - slot })
+	return f.slots[i].Keys
+}
+
+// fill returns the page's names for the quota, and what is left of it. SCAN runs on into later slots.
+func (f *slotSampler) fill(q quota, p *page) (names []string, rest quota) {
 	for _, name := range p.names {
 		if len(names) < p.count && keyslot.Of(name) == q.slot && f.db.byName[name] == nil {
 			names = append(names, name)

@@ -2,7 +2,7 @@ package live
 
 import (
 	"context"
-	"time"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,66 +21,48 @@ type page struct {
 	refused bool
 }
 
-// seesExpiry reports whether SCAN deletes expired keys here, in a way that the counters show.
-func (l *keyReader) seesExpiry() bool {
-	return l.isOneProcess() && !l.evidence.Replication.IsReplica() && l.evidence.Counters.Expired.Known
+// scan is the pages of one batch.
+type scan struct {
+	pages []*page
+	// light asks for the cheaper way of counting expired keys, which is good enough where they are few.
+	light bool
+	// expired is the keys that the pages deleted.
+	expired diagnose.Tally
+
+	cmds []redis.Cmder
+	expiryReadings
 }
 
-// scan reads the pages in one exchange, and returns the expired keys that it thereby deleted.
-func (l *keyReader) scan(ctx context.Context, db *database, pages ...*page) (expired diagnose.Tally, err error) {
-	scans := make([]redis.Cmder, len(pages))
-	for i, p := range pages {
-		scans[i] = redis.NewScanCmd(ctx, nil, append([]any{"SCAN", p.cursor, "COUNT", p.count}, p.filter...)...)
+// scan reads the pages of some batches.
+func (l *keyReader) scan(ctx context.Context, db *database, scans ...*scan) error {
+	if err := l.fly(ctx, l.scanBatches(ctx, db, scans)); err != nil {
+		return err
 	}
-	if !db.hasTTL || !l.seesExpiry() || len(pages[0].filter) > 0 {
-		err = l.exchange(ctx, scans...)
-	} else {
-		expired, err = l.scanCountingExpired(ctx, db, scans)
-	}
-	for i, p := range pages {
-		p.names, p.next = scans[i].(*redis.ScanCmd).Val()
-		p.refused = scans[i].Err() != nil
-		l.pace.noteNames(p.names)
-	}
-	db.reclaimed = db.reclaimed.Plus(expired)
-	return expired, err
+	return l.finishScans(ctx, db, scans)
 }
 
-// walk is how far a SCAN from the first key has come.
-type walk struct {
-	// asked is about how many keys the server went through, whether or not they passed the filter.
-	names, asked int64
-	complete     bool
+func (l *keyReader) scanBatches(ctx context.Context, db *database, scans []*scan) (batches []*batch) {
+	for _, s := range scans {
+		for _, p := range s.pages {
+			s.cmds = append(s.cmds, redis.NewScanCmd(ctx, nil, slices.Concat([]any{"SCAN", p.cursor, "COUNT", p.count}, p.filter)...))
+		}
+	}
+	if db.hasTTL && l.seesExpiry() && len(scans[0].pages[0].filter) == 0 {
+		return l.withExpiryReadings(ctx, db, scans)
+	}
+	for _, s := range scans {
+		batches = append(batches, &batch{cmds: s.cmds})
+	}
+	return batches
 }
 
-// walk hands every name in the database to visit, page by page, while more says to go on.
-func (l *keyReader) walk(ctx context.Context, db *database, filter []any, more func() bool, visit func(names []string) error) (w walk, err error) {
-	if entered, err := l.enter(ctx, db); !entered {
-		return w, err
-	}
-	// Freeing expired values is the one cost of a SCAN that its COUNT does not bound.
-	const slowFreeing, fewest = 3 * time.Millisecond, 32
-	most := fewest * 4
-	for cursor := uint64(0); !w.complete && (w.names == 0 && cursor == 0 || more()); {
-		p := page{cursor: cursor, count: min(l.pace.size(namesPerScan), most), filter: filter}
-		expired, err := l.scan(ctx, db, &p)
-		if err != nil {
-			return w, err
-		}
-		if db.refused = p.refused; p.refused {
-			return w, nil
-		}
-		if most = 2 * p.count; expired.Bytes > largeBuffer && l.lastBatch > l.pace.baseline+slowFreeing {
-			most = max(p.count/2, fewest)
-		}
-		cursor, w.complete = p.next, p.next == 0
-		w.names, w.asked = w.names+int64(len(p.names)), w.asked+int64(p.count)
-		if err := visit(p.names); err != nil {
-			return w, err
+func (l *keyReader) finishScans(ctx context.Context, db *database, scans []*scan) error {
+	for _, s := range scans {
+		for i, p := range s.pages {
+			p.names, p.next = s.cmds[i].(*redis.ScanCmd).Val()
+			p.refused = s.cmds[i].Err() != nil
+			l.pace.noteNames(p.names)
 		}
 	}
-	if w.complete || !db.lastWalk.complete && w.names > db.lastWalk.names {
-		db.lastWalk = w
-	}
-	return w, nil
+	return l.countExpired(ctx, db, scans)
 }

@@ -43,6 +43,9 @@ func (s *inspection) findsMemoryMissing(ctx context.Context) (bool, error) {
 			return false, nil
 		case gap-margin > max(modelError*used, leastGap) && margin < acceptedGap*used:
 			return true, nil
+		case gap > max(doubtfulGap*used, leastGap) && s.pace.baseline > slowLink && s.pace.timeToSize(s.totalKeys(), s.pace.mostInFlight()) < time.Until(s.deadline):
+			// A larger sample would use up the round trips in which every size can be asked.
+			return true, nil
 		}
 		if grew, err := s.growSample(ctx); !grew {
 			return gap > max(doubtfulGap*used, leastGap), err
@@ -52,37 +55,27 @@ func (s *inspection) findsMemoryMissing(ctx context.Context) (bool, error) {
 }
 
 const (
-	// wellSampled is how many sampled keys let a family's estimate stand.
-	wellSampled = 10
 	// mostHeldBySearch bounds the memory that a search adds to the sample's.
 	mostHeldBySearch = 4 << 20
 )
 
 // searchByName reads every name, and measures the keys of families that the sample hardly saw. A
 // giant is nearly always such a key, and a name costs the server a third of what a size does.
-func (s *inspection) searchByName(ctx context.Context) error {
-	sampled, found := diagnose.NewCensus(s.options.Patterns...), diagnose.NewCensus(s.options.Patterns...)
-	s.eachKey(func(name []byte, key *diagnose.Key, weight float64) {
-		if !s.isOutlier(key, weight) {
-			sampled.Add(name, key, 1)
-		}
-	})
+//
+// With sizesToo it begins by asking every key's size as well, to learn how long that takes. Over a slow
+// link it goes on asking while it can end in time, since a second pass would cost as many round trips again.
+func (s *inspection) searchByName(ctx context.Context, sizesToo bool) error {
+	sampled, found := newSampledFamilies(s), diagnose.NewCensus(s.options.Patterns...)
 	limit := s.held + mostHeldBySearch
-	var buffer []byte
-	peers := func(census *diagnose.Census, name string) int64 {
-		buffer = append(buffer[:0], name...)
-		return census.Peers(buffer)
-	}
-	_, err := s.search(ctx, "Reading names", func(db *database, names []string) error {
-		rare := slices.DeleteFunc(names, func(name string) bool { return peers(sampled, name) >= wellSampled })
+	measureRare := func(db *database, rare []string) error {
 		if s.held < limit {
 			return s.measureNew(ctx, db, db.markCertain(rare), true)
 		}
 		// With no room for them all, keep one key of each new family, and the large ones.
 		var wanted []string
 		for _, name := range rare {
-			if s.held < limit+mostHeldBySearch/4 && peers(sampled, name)+peers(found, name) == 0 {
-				found.Add(buffer, &diagnose.Key{}, 1)
+			if text := []byte(name); s.held < limit+mostHeldBySearch/4 && sampled.census.Peers(text)+found.Peers(text) == 0 {
+				found.Add(text, &diagnose.Key{}, 1)
 				wanted = append(wanted, name)
 			}
 		}
@@ -90,14 +83,42 @@ func (s *inspection) searchByName(ctx context.Context) error {
 			return err
 		}
 		return s.keepLarge(ctx, db, rare)
+	}
+	s.speed.restart()
+	walked, err := s.search(ctx, "Reading names", func(db *database, names []string) error {
+		s.speed.note(len(names), sizesToo)
+		if sizesToo = sizesToo && s.keepsSizing(); sizesToo {
+			if err := s.keepLarge(ctx, db, names); err != nil {
+				return err
+			}
+		}
+		return measureRare(db, slices.DeleteFunc(names, sampled.isWellSampled))
 	})
+	for _, db := range walked {
+		db.allSized = db.allSized || sizesToo
+	}
 	return err
+}
+
+// keepsSizing reports whether the search by name should go on asking for sizes.
+func (s *inspection) keepsSizing() bool {
+	const trial = 5000
+	sized := s.speed.sizing.keys
+	if s.pace.baseline <= slowLink {
+		return sized < max(trial, s.totalKeys()/1000)
+	}
+	// The first flights are short, and tell little of what the link can carry.
+	return sized < 10*trial || s.pace.timeToSize(s.totalKeys()-sized, s.pace.inFlight()) < time.Until(s.deadline)
 }
 
 // searchBySize asks every key's size, for a giant that hides among the ordinary keys of its family.
 func (s *inspection) searchBySize(ctx context.Context) error {
 	s.searched = true
-	walked, err := s.search(ctx, "Reading sizes", func(db *database, names []string) error { return s.keepLarge(ctx, db, names) })
+	s.speed.restart()
+	walked, err := s.search(ctx, "Reading sizes", func(db *database, names []string) error {
+		s.speed.note(len(names), true)
+		return s.keepLarge(ctx, db, names)
+	})
 	for _, db := range walked {
 		db.allSized = true
 	}

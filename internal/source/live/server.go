@@ -190,12 +190,18 @@ func (s *server) redial(ctx context.Context) bool {
 
 // pipeline sends a batch, and fails when the server has stopped serving. Refusals stay on their commands.
 func (s *server) pipeline(ctx context.Context, cmds ...redis.Cmder) error {
-	if err := s.conn.Pipeline(ctx, cmds...); err != nil {
+	return s.pipelineSpaced(ctx, 0, cmds)
+}
+
+func (s *server) pipelineSpaced(ctx context.Context, apart time.Duration, batches ...[]redis.Cmder) error {
+	if err := s.conn.PipelineSpaced(ctx, apart, batches...); err != nil {
 		return err
 	}
-	for _, cmd := range cmds {
-		if class := conn.ClassOf(cmd.Err()); class > conn.Moved {
-			return s.conn.Explain(cmd.Err())
+	for _, cmds := range batches {
+		for _, cmd := range cmds {
+			if class := conn.ClassOf(cmd.Err()); class > conn.Moved {
+				return s.conn.Explain(cmd.Err())
+			}
 		}
 	}
 	return nil

@@ -54,7 +54,7 @@ func (s *sparing) dropBorrowed(keys []diagnose.Key) {
 // measureSparingly gives each record its size, type, TTL and use.
 func (l *keyReader) measureSparingly(ctx context.Context, records []*record) error {
 	for _, r := range records {
-		l.ask(ctx, r, factUsage, "MEMORY", "USAGE", r.name)
+		l.ask(r, factUsage, "MEMORY", "USAGE", r.name)
 	}
 	if err := l.send(ctx); err != nil {
 		return err
@@ -82,13 +82,13 @@ func (l *keyReader) measureSparingly(ctx context.Context, records []*record) err
 		}
 		kind := kindOf(r)
 		if kind.mixed || kind.strings < firstOfKind || r.usage >= l.largeKey() {
-			l.askLookups(ctx, r, tallying)
+			l.askLookups(r, tallying)
 			typed = append(typed, r)
 			continue
 		}
 		if r.kind = "string"; kind.met%every == 0 {
 			kind.latest = r
-			l.askLookups(ctx, r, tallying)
+			l.askLookups(r, tallying)
 		} else {
 			stands = append(stands, [2]*record{r, kind.latest})
 		}
@@ -117,7 +117,7 @@ func (l *keyReader) measureSparingly(ctx context.Context, records []*record) err
 func (l *keyReader) measureTTLs(ctx context.Context, records []*record) error {
 	for _, r := range records {
 		if !r.gone && !r.hidden && !l.untimed {
-			l.ask(ctx, r, factTTL, l.can.ttl, r.name)
+			l.ask(r, factTTL, l.can.ttl, r.name)
 		}
 	}
 	return l.send(ctx)

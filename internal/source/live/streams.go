@@ -30,7 +30,7 @@ func (l *keyReader) mayAskStream(bytes int64, idle diagnose.Maybe[int64]) bool {
 	return l.can.groups || bytes >= l.largeKey() && (l.readsMembers || idle == diagnose.Known[int64](0))
 }
 
-func (l *keyReader) askStream(ctx context.Context, r *record) {
+func (l *keyReader) askStream(r *record) {
 	var idle diagnose.Maybe[int64]
 	if l.can.use == "IDLETIME" {
 		idle = ifKnown(r.use)
@@ -39,9 +39,9 @@ func (l *keyReader) askStream(ctx context.Context, r *record) {
 		return
 	}
 	l.conn.AllowStreams()
-	if l.ask(ctx, r, factGroups, "XINFO", "GROUPS", r.name); !l.can.groups {
+	if l.ask(r, factGroups, "XINFO", "GROUPS", r.name); !l.can.groups {
 		l.noteTouch(r.name)
-		l.ask(ctx, r, factLength, "XLEN", r.name)
+		l.ask(r, factLength, "XLEN", r.name)
 	}
 }
 
