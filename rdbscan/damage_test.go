@@ -153,6 +153,7 @@ func FuzzScanner(f *testing.F) {
 	f.Add(file("REDIS0012", oldLists+earlyFieldTTLs+skippedRecords))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		keys, _, err := decode(bytes.NewReader(data), 100)
+		wantSameWithoutShortCuts(t, append(slices.Clip(data), make([]byte, usualBytes)...))
 		skimmed, skimErr := skim(bytes.NewReader(data))
 		if err == nil && (skimErr != nil || skimmed != len(keys)) {
 			t.Errorf("%d keys in full, and %d with error %v when skipping", len(keys), skimmed, skimErr)

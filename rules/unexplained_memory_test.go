@@ -5,9 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
+	"github.com/rmemdiag/rmemdiag/internal/source/live"
+	"github.com/rmemdiag/rmemdiag/internal/source/live/livetest"
 	"github.com/rmemdiag/rmemdiag/rules/internal/rulestest"
 )
 
@@ -45,4 +48,21 @@ func TestATransactionThatIsNeverExecuted(t *testing.T) {
 	if keys := report.Evidence.Keyspace.Keys.Value; keys != 100 {
 		t.Errorf("%d keys are left", keys)
 	}
+}
+
+func TestSearchThatRanOutOfTimeNamesTheBudgetToUse(t *testing.T) {
+	redistest.Slow(t)
+	server := redistest.Start(t)
+	server.Do("DEBUG", "POPULATE", 100_000, "user", 100)
+	for _, name := range []string{"giant", "titan", "whale"} {
+		server.Do("SETRANGE", name, 8<<20, "x")
+	}
+	const budget = 6 * time.Second
+	e := livetest.Examine(t, server, live.Options{Budget: budget, Seed: 1, Progress: func(p live.Progress) {
+		// Once the counters are read the giants go, so that no luck can end the search.
+		if server.Do("DEL", "giant", "titan", "whale"); p.Step == "Reading names" && p.Done > 6000 {
+			time.Sleep(budget)
+		}
+	}})
+	wantFinding(t, diagnose.Run(All(Config{}), diagnose.Options{}, e), idUnexplainedMemory, diagnose.Info, "A giant key is likely", "Finding them takes", "--budget ")
 }

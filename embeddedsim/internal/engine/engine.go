@@ -119,7 +119,7 @@ func (e *Engine) Reserve(entries int) {
 	// Nothing is drawn from this table, so it may be sparse.
 	groups := 1 << bits.Len(uint(entries/mostPerGroup))
 	e.slots.resize(max(groups, len(e.slots.groups)), e.sampled)
-	e.slots.reserved = true
+	e.slots.reserved, e.deadlines.expected = true, groups
 }
 
 // AddClass adds a class whose entries each stand for weight keys.

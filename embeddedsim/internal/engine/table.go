@@ -17,6 +17,8 @@ type table struct {
 	count  int
 	// reserved keeps the table from shrinking, until it has grown.
 	reserved bool
+	// expected is a number of groups to grow to in one step once it is near, which leaves less garbage.
+	expected int
 }
 
 const (
@@ -100,7 +102,11 @@ func (t *table) locate(hash uint32, slot int) (group, cell int) {
 // add takes a slot whose hash is in keys, as those of all the table's slots are.
 func (t *table) add(slot int, keys []sampledPart) {
 	if t.count >= mostPerGroup*len(t.groups) {
-		t.resize(2*len(t.groups), keys)
+		groups := 2 * len(t.groups)
+		if 4*groups >= t.expected {
+			groups = max(groups, t.expected)
+		}
+		t.resize(groups, keys)
 	}
 	t.put(keys[slot].hash, slot)
 }
@@ -140,6 +146,7 @@ func (t *table) remove(slot int, keys []sampledPart) {
 func (t *table) resize(groups int, keys []sampledPart) {
 	old := *t
 	*t = newTable(groups)
+	t.expected = old.expected
 	for slot := range old.all {
 		t.put(keys[slot].hash, slot)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
@@ -160,4 +161,37 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestReplacedKeyForgetsItsMembers(t *testing.T) {
+	var text strings.Builder
+	for _, command := range []string{"HSET a f 12345", "HSET a f 123", "HSET b f 1", "DEL a", "HSET a f 123", "HSET b f 1", "HDEL a f", "HDEL a f"} {
+		text.WriteString(`1.0 [0 lua] "` + strings.ReplaceAll(command, " ", `" "`) + "\"\n")
+	}
+	requests, _, err := readAll(text.String())
+	var sizes []int64
+	for _, r := range requests {
+		sizes = append(sizes, r.Size)
+	}
+	if want := []int64{6 + elementOverhead, -2, 2 + elementOverhead, 0, 4 + elementOverhead, 0, -4 - elementOverhead}; err != nil || !slices.Equal(sizes, want) {
+		t.Errorf("got %v, want %v: %v", sizes, want, err)
+	}
+}
+
+// BenchmarkLongLine gives the time for one value of 32 MB against that for the same bytes in values of 4 KB.
+func BenchmarkLongLine(b *testing.B) {
+	const all, short = 32 << 20, 4 << 10
+	line := func(bytes int) string { return `1.0 [0 lua] "SET" "k" "` + strings.Repeat("x", bytes) + "\"\n" }
+	texts := [2]string{line(all), strings.Repeat(line(short), all/short)}
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, text := range texts {
+			start := time.Now()
+			if _, _, err := readAll(text); err != nil {
+				b.Fatal(err)
+			}
+			took[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(took[0].Seconds()/took[1].Seconds(), "of-short-lines")
 }
