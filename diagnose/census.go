@@ -32,6 +32,9 @@ type Census struct {
 	// named holds the families that were given and not inferred.
 	named map[namedFamily]*familyEntry
 	types []string
+	// latestType has latestKind.
+	latestType string
+	latestKind byte
 	// claims are the owners' patterns, ranked.
 	claims     []string
 	claimIndex *glob.Index
@@ -100,6 +103,13 @@ func (c *Census) Merge(other *Census) {
 }
 
 func (c *Census) kindOf(keyType string) byte {
+	if len(keyType) == 0 || keyType != c.latestType {
+		c.latestType, c.latestKind = keyType, c.findKind(keyType)
+	}
+	return c.latestKind
+}
+
+func (c *Census) findKind(keyType string) byte {
 	for kind, known := range c.types {
 		if known == keyType {
 			return byte(kind)

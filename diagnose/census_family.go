@@ -83,7 +83,8 @@ func (f *familyTally) add(name []byte, key *Key, weight float64) {
 	if key.Encoding == "hashtable" || key.Encoding == "skiplist" {
 		f.inTables.add(share)
 	}
-	if hash := xxh3.Hash(name); f.wants(hash) {
+	// A replay's keys have no names, and one example of that is enough.
+	if hash := xxh3.Hash(name); f.wants(hash) && (len(name) > 0 || len(f.examples) == 0) {
 		kept := *key
 		kept.Name = Name(name[:min(len(name), longestExampleName)])
 		f.keep(example{hash, &kept})

@@ -19,6 +19,7 @@ type Match struct {
 // Identify says what each of one server's keys is. It takes them together because a name such as
 // app:retry is Sidekiq's only when other Sidekiq keys share its prefix.
 func Identify(keys []Key) []Match {
+	latest := &recent[len(keys)%len(recent)]
 	answer := latest.Load()
 	if answer == nil || !slices.Equal(answer.keys, keys) {
 		answer = &identified{slices.Clone(keys), identify(keys)}
@@ -27,8 +28,8 @@ func Identify(keys []Key) []Match {
 	return slices.Clone(answer.matches)
 }
 
-// latest spares most of the work, since each rule asks about the same keys at each step of a replay.
-var latest atomic.Pointer[identified]
+// recent spares most of the work, since each rule asks about the same keys at each step of a replay.
+var recent [7]atomic.Pointer[identified]
 
 type identified struct {
 	keys    []Key

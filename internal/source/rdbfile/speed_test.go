@@ -1,54 +1,65 @@
 package rdbfile
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/rmemdiag/rmemdiag/internal/redistest"
+	"github.com/rmemdiag/rmemdiag/rdbscan"
 )
 
-// BenchmarkCheck times the program on a file, in turns with redis-check-rdb. It makes a dump of three
-// million keys, unless RMEMDIAG_BENCH_RDB names one. "keys" does all that "check" does but replay fixes.
-func BenchmarkCheck(b *testing.B) {
-	build, dump := redistest.Builds(b)[0], os.Getenv("RMEMDIAG_BENCH_RDB")
-	if dump == "" {
-		server := build.Start(b)
-		server.LoadBenchmarkKeys(3000000, 1)
-		dump = server.Save()
-		server.Kill()
+// BenchmarkStages divides the time for the benchmark dump among the parts that run side by side.
+func BenchmarkStages(b *testing.B) {
+	server := redistest.Start(b)
+	server.LoadBenchmarkKeys(3_000_000, 1)
+	dump := server.Save()
+	server.Kill()
+	options := Options{Values: true}
+	skim := func(r *os.File) {
+		for scanner := rdbscan.NewScanner(r); scanner.Next(); {
+			continue
+		}
 	}
-	program := filepath.Join(b.TempDir(), "rmemdiag")
-	timed(b, "go", "build", "-o", program, "github.com/rmemdiag/rmemdiag/cmd/rmemdiag")
-	for _, command := range []string{"check", "keys"} {
-		b.Run(command, func(b *testing.B) {
-			var own, peer []float64
-			for b.Loop() {
-				own = append(own, timed(b, program, command, dump))
-				peer = append(peer, timed(b, build.Tool("check-rdb"), dump))
+	parse := func(r *os.File) {
+		f, err := open(b.Context(), r, options)
+		if err != nil {
+			b.Fatal(err)
+		}
+		for keys := newBatch(); f.fill(keys); {
+			continue
+		}
+		f.close()
+	}
+	examine := func(r *os.File) {
+		if _, err := Examine(b.Context(), dump, r, options); err != nil {
+			b.Fatal(err)
+		}
+	}
+	// On two cores the file is read and summed beside the parsing, which alone is then timed.
+	stages := []struct {
+		name  string
+		cores int
+		run   func(*os.File)
+		took  []float64
+	}{{name: "skim-s", cores: 1, run: skim}, {name: "parse-s", cores: 2, run: parse}, {name: "read-and-parse-s", cores: 1, run: parse}, {name: "all-s", cores: 1, run: examine}}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for b.Loop() {
+		for i := range stages {
+			file, err := os.Open(dump)
+			if err != nil {
+				b.Fatal(err)
 			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(own), "rmemdiag-s")
-			b.ReportMetric(median(peer), "redis-check-rdb-s")
-			b.ReportMetric(median(own)/median(peer), "ratio")
-		})
+			runtime.GOMAXPROCS(stages[i].cores)
+			start := time.Now()
+			stages[i].run(file)
+			stages[i].took = append(stages[i].took, time.Since(start).Seconds())
+			_ = file.Close()
+		}
+	}
+	for _, stage := range stages {
+		b.ReportMetric(slices.Min(stage.took), stage.name)
 	}
 }
-
-// timed runs a program on as many cores as -cpu gives, and returns its wall time in seconds.
-func timed(b *testing.B, program string, args ...string) float64 {
-	cmd := exec.Command(program, args...)
-	cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", runtime.GOMAXPROCS(0)))
-	start := time.Now()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		b.Fatalf("%s: %v\n%s", program, err, output)
-	}
-	return time.Since(start).Seconds()
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
