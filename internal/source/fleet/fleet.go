@@ -200,4 +200,4 @@ func (p *plan) failure(ctx context.Context) error {
 
 // ballast makes garbage collections rare while it is held, and is itself never touched. With a small heap
 // they come many times a second, and each takes every idle core from a server on the same host.
-func ballast() []byte { return make([]byte, 12<<20) }
+func ballast() []byte { return make([]byte, 9<<20) }
