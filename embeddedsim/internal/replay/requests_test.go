@@ -14,7 +14,7 @@ func TestRequestLogGivesBackWhatItTook(t *testing.T) {
 	var log requestLog
 	var want []request
 	for at := engine.Time(1e15); len(log.chunks) < 3; at += engine.Time(anySize(40)) {
-		r := request{at: at, key: min(uint32(anySize(20)), log.keys), size: int32(anySize(30) - anySize(30)), nameLen: anySize(28), op: trace.Op(random.IntN(int(trace.Flush) + 1))}
+		r := request{at: at, key: min(uint32(anySize(20)), log.keys), size: int32(anySize(30) - anySize(28)), nameLen: anySize(28), op: trace.Op(random.IntN(int(trace.Flush) + 1))}
 		if r.ttl = engine.Time(anySize(60)); random.IntN(2) == 0 {
 			r.ttl -= r.ttl % engine.Second
 		}

@@ -48,7 +48,7 @@ func observe(t *testing.T, server *redistest.Server) []observation {
 
 func offBy(modelled, actual int64) float64 { return float64(modelled-actual) / float64(actual) }
 
-// statedError is the range of the error that docs/measurements.md states, with a margin.
+// statedError is the range of the error that docs/accuracy.md states, with a margin.
 func statedError(build redistest.Build, shape redistest.Shape, key observation) (least, most float64) {
 	switch {
 	case shape.HasFieldTTLs() && key.Encoding == Hashtable && !build.IsValkey():

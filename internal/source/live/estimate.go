@@ -152,8 +152,8 @@ func (s *inspection) keyspace() *diagnose.Keyspace {
 	s.fit(k, room, allSized)
 	s.widenForUnseenSlots(k)
 	k.SearchCutShort = s.searched && !allSized && !s.hasTime() && float64(room-k.Bytes.Value) > doubtfulGap*float64(s.evidence.Memory.Used.Value)
-	// Keys that are barred, or a module, could as well hold what is missing.
-	if k.SearchCutShort && k.HiddenKeys == 0 && !s.hasModuleMemory() {
+	// The sample's own error, keys that are barred, or a module could as well account for what is missing.
+	if k.SearchCutShort && float64(room-k.Bytes.High) > modelError*float64(room) && k.HiddenKeys == 0 && !s.hasModuleMemory() {
 		k.SearchSeconds = int64(math.Ceil(s.secondsToFindGiants()))
 	}
 	if !allSized {

@@ -131,6 +131,13 @@ func TestFlightsGrowUntilRepliesQueue(t *testing.T) {
 	if longest := p.inFlight(); longest != p.mostInFlight() || fly(10*p.baseline) >= longest {
 		t.Errorf("flights grew to %d, and a late answer leaves them at %d", longest, p.inFlight())
 	}
+	scanning := pacer{baseline: p.baseline}
+	for range 10 {
+		scanning.noteFlight(scanning.inFlight()/2, p.baseline)
+	}
+	if scanning.inFlight() != scanning.mostInFlight() {
+		t.Errorf("flights of SCANs alone stay at %d", scanning.inFlight())
+	}
 	if near := (pacer{baseline: 100 * time.Microsecond}); near.inFlight() != 1 {
 		t.Errorf("a fast link has %d batches in flight", near.inFlight())
 	}

@@ -1,21 +1,24 @@
 package live
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A batch is sized to hold the server for about a fifth of a millisecond. Work is counted in the elements
 // of a collection that MEMORY USAGE visits.
 const (
 	namesPerScan     = 128
-	commandsPerBatch = 100
+	commandsPerBatch = 135
 	commandCost      = 5
 	batchCost        = commandsPerBatch * commandCost
 	// Batches of names longer than this are smaller in proportion.
 	longName = 64
 
 	// Where round trips take longer than batches do, several are sent in one flight, this far apart.
-	batchSpacing = 330 * time.Microsecond
+	batchSpacing = 300 * time.Microsecond
 	// A first flight has no more packets than TCP lets out at once. Those that it held back would arrive together.
-	firstFlight, longestFlight = 8, 320
+	firstFlight, longestFlight = 8, 360
 	// Over a slow link, round trips are what the budget goes on.
 	slowLink = 5 * time.Millisecond
 
@@ -37,6 +40,8 @@ type pacer struct {
 	backoff int
 	// carried is the longest flight that the link is trusted with, or 0 before the first.
 	carried int
+	// narrow is set once replies have queued.
+	narrow bool
 	// nameLength is the mean length of the names last read.
 	nameLength int
 }
@@ -68,18 +73,23 @@ func (p *pacer) spacing() time.Duration { return batchSpacing * time.Duration(1+
 // wait in the server's memory until we read them.
 func (p *pacer) mostInFlight() int {
 	const more = 16
-	if p.baseline < 2*batchSpacing/3 {
+	if p.baseline < 3*batchSpacing/4 {
 		return 1
 	}
 	fill := float64(p.baseline) / float64(p.spacing())
 	return min(int(fill+min(2*fill, more))+1, longestFlight)
 }
 
-func (p *pacer) inFlight() int { return min(p.mostInFlight(), max(p.carried, firstFlight)) }
+func (p *pacer) inFlight() int { return min(p.mostInFlight(), cmp.Or(p.carried, firstFlight)) }
 
 // keysAtOnce is how many keys to ask about together, with so many questions for each.
 func (p *pacer) keysAtOnce(questions int) int {
-	return p.size(max(commandsPerBatch*min(4*p.inFlight(), p.mostInFlight())/questions, namesPerScan+namesPerScan/4))
+	batches := p.inFlight()
+	if !p.narrow {
+		// The flights will grow meanwhile.
+		batches = min(4*batches, p.mostInFlight())
+	}
+	return p.size(max(commandsPerBatch*batches/questions, namesPerScan+namesPerScan/4))
 }
 
 // timeToSize is about how long a walk over a slow link takes to ask so many keys for their size.
@@ -91,10 +101,14 @@ func (p *pacer) timeToSize(keys int64, inFlight int) time.Duration {
 
 // noteFlight lets flights grow, unless the link is so narrow that replies queue.
 func (p *pacer) noteFlight(batches int, took time.Duration) {
-	if took > 2*(p.baseline+time.Duration(batches)*p.spacing()) {
-		p.carried = min(p.carried, batches) * 3 / 4
+	window, due := p.inFlight(), p.baseline+time.Duration(batches)*p.spacing()
+	if took > 2*due {
+		// A flight of two keeps the pacer informed.
+		p.carried, p.narrow = max(min(window, int(1.5*float64(batches)*due.Seconds()/took.Seconds())), 2), true
 	} else {
-		p.carried = max(p.carried, 2*batches)
+		// SCANs alone fill half of a flight.
+		p.carried = max(window, min(4*batches, 2*window))
+		p.narrow = p.narrow && p.carried < p.mostInFlight()
 	}
 }
 

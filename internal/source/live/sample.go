@@ -105,14 +105,26 @@ func (s *inspection) sample(ctx context.Context, db *database, share float64, mo
 			break
 		}
 		// Measuring takes several round trips, so names wait for a flight's worth.
-		if len(drawn) >= commandsPerBatch*(s.pace.mostInFlight()-1)/questionsPerKey {
-			if err := visit(drawn); err != nil {
+		if s.pace.narrow || len(drawn) >= commandsPerBatch*(s.pace.mostInFlight()-1)/questionsPerKey {
+			if err := s.visitInTime(db, drawn, more, visit); err != nil {
 				return err
 			}
 			drawn = nil
 		}
 	}
-	return visit(drawn)
+	return s.visitInTime(db, drawn, more, visit)
+}
+
+// visitInTime leaves out the names that there is no time for. They come in no order that matters.
+func (s *inspection) visitInTime(db *database, names []string, more func() bool, visit func([]string) error) error {
+	for len(names) > 0 && (len(db.records) == 0 || more()) {
+		n := min(len(names), s.pace.keysAtOnce(questionsPerKey))
+		if err := visit(names[:n]); err != nil {
+			return err
+		}
+		names = names[n:]
+	}
+	return nil
 }
 
 // nextDraws makes a flight's scans, for the first strata that have yet to give their share.
