@@ -133,11 +133,14 @@ func (s *inspection) nextDraws(db *database, share float64) (strata []int, scans
 	if _, oneCursor := db.sampler.(*prefixSampler); oneCursor {
 		most = 1
 	}
-	for turn := uint8(0); turn < strataCount && len(scans) < most; turn++ {
-		// In this order the strata visited are spread evenly, wherever time runs out.
-		stratum := int(bits.Reverse8(turn)) / (256 / strataCount)
-		if pages := db.sampler.next(stratum, share); len(pages) > 0 {
-			strata, scans = append(strata, stratum), append(scans, &scan{pages: pages})
+	for before := -1; before < len(scans); {
+		before = len(scans)
+		for turn := uint8(0); turn < strataCount && len(scans) < most; turn++ {
+			// In this order the strata visited are spread evenly, wherever time runs out.
+			stratum := int(bits.Reverse8(turn)) / (256 / strataCount)
+			if pages := db.sampler.next(stratum, share); len(pages) > 0 {
+				strata, scans = append(strata, stratum), append(scans, &scan{pages: pages})
+			}
 		}
 	}
 	return strata, scans

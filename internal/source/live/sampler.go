@@ -7,7 +7,8 @@ import (
 
 // sampler is a way to draw names from a database such that every key has the same chance.
 type sampler interface {
-	// next returns the pages of one more batch from a stratum, or none when it has given that share of its keys.
+	// next returns the pages of one more batch from a stratum, or none when it has given that share of its keys
+	// or must wait for earlier pages.
 	next(stratum int, share float64) []*page
 	// take returns the names that those pages drew. It reports false when the server does not work as the sampler needs.
 	take(stratum int, s *scan) (names []string, works bool)
@@ -30,6 +31,7 @@ type windowSampler struct {
 	*keyReader
 	db        *database
 	positions [strataCount]uint64
+	awaited   [strataCount]bool
 }
 
 func newWindowSampler(l *keyReader, db *database, random *rand.Rand) *windowSampler {
@@ -47,9 +49,10 @@ func (w *windowSampler) next(i int, share float64) []*page {
 	missing := (share - w.db.strata[i].covered) * perStratum
 	// A SCAN goes by count, not by width: stop when near enough.
 	const nearEnough = 0.2
-	if missing <= nearEnough*min(share*perStratum, most) {
+	if w.awaited[i] || missing <= nearEnough*min(share*perStratum, most) {
 		return nil
 	}
+	w.awaited[i] = true
 	return []*page{{cursor: bits.Reverse64(w.positions[i]), count: int(min(missing+1, most))}}
 }
 
@@ -59,7 +62,7 @@ func (w *windowSampler) take(i int, s *scan) ([]string, bool) {
 	if p.refused || !isPlausible(p, width, float64(w.db.keys)) {
 		return nil, false
 	}
-	w.positions[i] = bits.Reverse64(p.next)
+	w.positions[i], w.awaited[i] = bits.Reverse64(p.next), false
 	w.db.strata[i].add(width*strataCount, len(p.names), s.expired.Keys, s.expired.Bytes)
 	return p.names, true
 }

@@ -116,6 +116,8 @@ type slotSampler struct {
 	// drawn is the share that each stratum has been asked for so far, and waiting what it has yet to give of that.
 	drawn   [strataCount]float64
 	waiting [strataCount][]quota
+	// asked holds the quotas whose pages have not been answered.
+	asked [strataCount][]quota
 }
 
 func newSlotSampler(l *keyReader, db *database, slots []diagnose.Slot, random *rand.Rand) *slotSampler {
@@ -139,7 +141,9 @@ func (f *slotSampler) next(i int, share float64) []*page {
 	if len(f.waiting[i]) == 0 && share > f.drawn[i] {
 		f.waiting[i], f.drawn[i] = f.quotas(float64(i)*f.perStratum(), f.perStratum(), share-f.drawn[i]), share
 	}
-	return f.nextPages(f.waiting[i])
+	pages := f.nextPages(f.waiting[i])
+	f.asked[i], f.waiting[i] = append(f.asked[i], f.waiting[i][:len(pages)]...), f.waiting[i][len(pages):]
+	return pages
 }
 
 func (f *slotSampler) take(i int, s *scan) (names []string, works bool) {
@@ -148,13 +152,13 @@ func (f *slotSampler) take(i int, s *scan) (names []string, works bool) {
 		if p.refused {
 			return nil, false
 		}
-		delete(f.busy, f.waiting[i][at].slot)
-		taken, rest := f.fill(f.waiting[i][at], p)
+		delete(f.busy, f.asked[i][at].slot)
+		taken, rest := f.fill(f.asked[i][at], p)
 		if names, returned = append(names, taken...), returned+len(p.names); rest.keys > 0 {
 			f.waiting[i] = append(f.waiting[i], rest)
 		}
 	}
-	f.waiting[i] = f.waiting[i][len(s.pages):]
+	f.asked[i] = f.asked[i][len(s.pages):]
 	f.db.strata[i].add(float64(returned+int(s.expired.Keys))/f.perStratum(), returned, s.expired.Keys, s.expired.Bytes)
 	return names, true
 }
