@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
 	"github.com/rmemdiag/rmemdiag/internal/redis/glob"
@@ -148,7 +148,7 @@ func (c *Census) count(entry *familyEntry, name []byte, key *Key, weight float64
 		c.storms.add(idKey{uint64(key.ExpireAt.Value / 1000), entry, key.Bytes, weight})
 	}
 	if tag := keyslot.Tag(name); len(tag) > 0 {
-		c.hashTags.add(hashTagSlots, idKey{xxh3.Hash(tag), entry, key.Bytes, weight}, tag)
+		c.hashTags.add(hashTagSlots, idKey{xxhash.Sum64(tag), entry, key.Bytes, weight}, tag)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/zeebo/xxh3"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/rmemdiag/rmemdiag/internal/redis/family"
 )
@@ -84,7 +84,7 @@ func (f *familyTally) add(name []byte, key *Key, weight float64) {
 		f.inTables.add(share)
 	}
 	// A replay's keys have no names, and one example of that is enough.
-	if hash := xxh3.Hash(name); f.wants(hash) && (len(name) > 0 || len(f.examples) == 0) {
+	if hash := xxhash.Sum64(name); f.wants(hash) && (len(name) > 0 || len(f.examples) == 0) {
 		kept := *key
 		kept.Name = Name(name[:min(len(name), longestExampleName)])
 		f.keep(example{hash, &kept})
