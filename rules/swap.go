@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/rmemdiag/rmemdiag/diagnose"
@@ -25,7 +26,8 @@ var (
 
 func checkSwap(p *pass) {
 	m, c := p.Memory, p.Clients
-	missing := p.Used() - m.RSS.Value
+	// A server reads its RSS and its allocator only ten times a second, so after a burst both lag behind used_memory.
+	missing := min(p.Used(), cmp.Or(m.Allocated.Value, p.Used())) - m.RSS.Value
 	// Memory that was allocated and never written is not resident either.
 	untouched := untouchedBacklog(p) + max(m.ClientsNormal.Value, c.ListedBytes.Value, c.MaxInputBuffer.Value)
 	bytes := missing - untouched
