@@ -136,33 +136,16 @@ func count(s *redistest.Server, pattern string) int {
 
 // through sends the job by way of a relay, which shows what it is about to pass on to before, and hangs up if that says no.
 func (j *job) through(s *redistest.Server, before func(sent string) bool) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		j.t.Fatal(err)
-	}
-	j.t.Cleanup(func() { _ = listener.Close() })
-	j.Servers = []conn.Target{{Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port, Timeout: time.Minute}}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
+	port := s.Relay(func(client, server net.Conn) {
+		go func() { _, _ = io.Copy(client, server) }()
+		defer func() { _, _ = client.Close(), server.Close() }()
+		for buffer := make([]byte, 64<<10); ; {
+			n, err := client.Read(buffer)
+			if err != nil || !before(string(buffer[:n])) {
 				return
 			}
-			server, err := net.Dial("tcp", s.Addr)
-			if err != nil {
-				return
-			}
-			go func() { _, _ = io.Copy(client, server) }()
-			go func() {
-				defer func() { _, _ = client.Close(), server.Close() }()
-				for buffer := make([]byte, 64<<10); ; {
-					n, err := client.Read(buffer)
-					if err != nil || !before(string(buffer[:n])) {
-						return
-					}
-					_, _ = server.Write(buffer[:n])
-				}
-			}()
+			_, _ = server.Write(buffer[:n])
 		}
-	}()
+	})
+	j.Servers = []conn.Target{{Host: "127.0.0.1", Port: port, Timeout: time.Minute}}
 }

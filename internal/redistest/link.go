@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// SlowLink returns a loopback port that leads to the server, with a round trip of so long. Like a real
-// link it delays what is sent, and keeps its spacing.
-func (s *Server) SlowLink(roundTrip time.Duration) (port int) {
+// Relay returns a loopback port that leads to the server. For each client it connects to the server, and
+// has pass carry the traffic between the two.
+func (s *Server) Relay(pass func(client, server net.Conn)) (port int) {
 	s.t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -26,11 +26,19 @@ func (s *Server) SlowLink(roundTrip time.Duration) (port int) {
 				_ = client.Close()
 				return
 			}
-			go delay(client, server, roundTrip/2)
-			go delay(server, client, roundTrip/2)
+			go pass(client, server)
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// SlowLink is a Relay with a round trip of so long. Like a real link it delays what is sent, and keeps its spacing.
+func (s *Server) SlowLink(roundTrip time.Duration) (port int) {
+	s.t.Helper()
+	return s.Relay(func(client, server net.Conn) {
+		go delay(client, server, roundTrip/2)
+		delay(server, client, roundTrip/2)
+	})
 }
 
 func delay(from, to net.Conn, by time.Duration) {

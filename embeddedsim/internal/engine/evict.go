@@ -145,7 +145,7 @@ func (e *Engine) sample() {
 	if e.ranking != byIdleTime || e.volatile {
 		for range e.samples {
 			slot := e.drawSlot()
-			if score := e.score(slot); e.pool.wants(score) {
+			if score := e.score(slot); score > e.pool.bar() {
 				e.nominate(slot, score)
 			}
 		}

@@ -21,9 +21,6 @@ type candidate struct {
 
 func (p *pool) at(rank uint) *candidate { return &p.ring[(p.front+rank)%poolSize] }
 
-// wants reports whether offer would take a key with this score.
-func (p *pool) wants(score int64) bool { return p.size < poolSize || p.at(poolSize-1).score < score }
-
 // bar is the score that a key has to pass.
 func (p *pool) bar() int64 {
 	if p.size < poolSize {
@@ -32,7 +29,7 @@ func (p *pool) bar() int64 {
 	return p.at(poolSize - 1).score
 }
 
-// offer puts a wanted key behind those with the same score, dropping the last when the pool is full.
+// offer puts a key that passes the bar behind those with the same score, dropping the last when the pool is full.
 func (p *pool) offer(c candidate) {
 	p.size = min(p.size+1, poolSize)
 	rank := p.size - 1

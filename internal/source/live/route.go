@@ -109,12 +109,12 @@ func (r *route) divide(p *page) {
 	if r.opaque = !r.reader.isOneProcess() || !r.bySlot && !r.fitsTable(p); r.opaque || parts < 2 {
 		return
 	}
-	starts := r.tableStarts(from, parts)
+	startsOf := r.tableStarts
 	if r.bySlot {
-		starts = r.slotStarts(from, parts)
+		startsOf = r.slotStarts
 	}
 	r.open[0].first, r.divided, r.nearEdges = from, true, map[string]struct{}{}
-	for _, start := range starts {
+	for _, start := range startsOf(from, parts) {
 		if before := r.open[len(r.open)-1]; start > before.first {
 			next := &stretch{cursor: start, first: start, last: math.MaxUint64}
 			if before.last, r.open = start-1, append(r.open, next); !r.bySlot {
